@@ -6,13 +6,12 @@ add_library(trainer_engine STATIC
   graph/fuse.c graph/graph.c
   ops/activation.c ops/batch_norm.c ops/binary.c ops/concat.c ops/conv.c ops/dropout.c ops/loss.c
   ops/lrn.c ops/normalize.c ops/pool.c ops/shapes.c
-  compile/buckets.c compile/code.c compile/layout.c compile/lower.c compile/plan.c compile/planner.c
   models/detectnet.c models/freeze.c models/input_notes.c models/layers.c models/model.c
   models/weights.c
   models/named/catalogue.c models/named/efficientnet.c models/named/googlenet.c models/named/parts.c
   models/named/resnet.c
   device/device.c device/executor.c device/lane.c device/reducer.c
-  run/batching.c run/caches.c run/checkpoint.c run/choices.c run/feed.c run/job.c
+  run/batching.c run/caches.c run/checkpoint.c run/choices.c run/feed.c run/job.c run/state.c
   run/loop/stepper.c run/loop/train.c
   classes/names.c classes/ranking.c classes/weights.c
   check/copies.c check/findings.c check/survey.c
@@ -24,6 +23,9 @@ target_link_libraries(trainer_engine PUBLIC
   trainer_comm trainer_config trainer_data trainer_detect trainer_io trainer_kernels
   PkgConfig::JANSSON)
 
+add_subdirectory(compile)
+add_subdirectory(footprint)
+add_subdirectory(report/page)
 add_subdirectory(selftest)
 
 # Objects, because the simulated GPU's tests link a second program from them.

@@ -43,6 +43,10 @@ struct backend {
     /* Looks at shapes and parameters only, and fails when the call is not supported. `threads` is
      * how many CPU threads share each kernel. */
     status (*workspace_bytes)(size_t *out, backend *be, const kernel_call *call, int threads);
+    /* Whether the call may run with those of its operands that are slices. If not, the planner
+     * gives it dense copies. It too reads no memory: a slice's `data` is its byte offset from an
+     * aligned address. */
+    status (*takes_slices)(bool *out, backend *be, const kernel_call *call);
     /* Freezes a list of calls, addresses included. Launching it allocates nothing. A program runs
      * on one stream at a time. */
     status (*program_create)(device_program **out, backend *be, const kernel_call *calls, int count,

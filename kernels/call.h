@@ -35,7 +35,8 @@ typedef enum {
      * past it. The last of each list come only with an activation: without one, daddend is dy. */
     KERNEL_NORM_BACKWARD,
     KERNEL_ACTIVATION,          /* x -> ~y */
-    KERNEL_ACTIVATION_BACKWARD, /* dy, y (x for SiLU) -> ~dx */
+    KERNEL_ACTIVATION_BACKWARD, /* dy, y (x for SiLU; for ReLU, y or its mask) -> ~dx */
+    KERNEL_RELU_MASK,           /* y -> its shape_mask, with a 0 where y <= 0 */
     KERNEL_MAX_POOL,            /* x -> y, taps?: each first maximum's index in its window */
     KERNEL_MAX_POOL_BACKWARD,   /* dy, taps -> dx */
     KERNEL_AVG_POOL,            /* x -> y; the divisor is the window within the padded image */
@@ -85,6 +86,7 @@ static inline const char *kernel_name(kernel_kind kind)
                                         "norm_backward",
                                         "activation",
                                         "activation_backward",
+                                        "relu_mask",
                                         "max_pool",
                                         "max_pool_backward",
                                         "avg_pool",

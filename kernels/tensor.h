@@ -1,4 +1,4 @@
-/* Tensors as kernels see them: dense views into planned device memory. */
+/* Tensors as kernels see them: views into planned device memory. */
 #ifndef KERNELS_TENSOR_H
 #define KERNELS_TENSOR_H
 
@@ -28,9 +28,12 @@ typedef struct {
     int64_t dims[TENSOR_MAX_RANK];
 } tensor_shape;
 
+/* An image tensor with a `pitch` is a slice: a range of a wider image's channels, where each pixel
+ * starts that many elements after the one before. It need not be aligned. All others are dense. */
 typedef struct {
     void *data;
     tensor_shape shape;
+    int64_t pitch;
 } tensor;
 
 PORTABLE bool dtype_is_narrow(dtype type)
@@ -80,6 +83,21 @@ PORTABLE size_t shape_bytes(const tensor_shape *shape)
 PORTABLE int64_t shape_area(const tensor_shape *shape)
 {
     return shape->dims[AXIS_H] * shape->dims[AXIS_W];
+}
+
+/* Of an image tensor: the elements from one pixel to the next. */
+PORTABLE int64_t tensor_pitch(const tensor *t)
+{
+    return t->pitch ? t->pitch : t->shape.dims[AXIS_C];
+}
+
+/* A bit for each value of an image. Channel c is bit c % 8 of its pixel's byte c / 8, and a pixel's
+ * spare bits are 0. */
+PORTABLE tensor_shape shape_mask(tensor_shape shape)
+{
+    shape.type = DTYPE_U8;
+    shape.dims[AXIS_C] = (shape.dims[AXIS_C] + 7) / 8;
+    return shape;
 }
 
 PORTABLE bool tensor_present(const tensor *t)

@@ -50,7 +50,7 @@ void code_emit(code *c, kernel_kind kind, kernel_params params, operand_ids ids)
 static tensor bind_value(const code *c, value_id id, char *const bases[SPACE_COUNT])
 {
     const code_value *v = &c->values[id];
-    return (tensor){id && bases ? bases[v->space] + v->offset : NULL, v->shape};
+    return (tensor){.data = id && bases ? bases[v->space] + v->offset : NULL, .shape = v->shape};
 }
 
 kernel_call code_bind(const code *c, int index, char *const bases[SPACE_COUNT])

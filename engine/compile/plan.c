@@ -169,6 +169,9 @@ static status compile(plan *p, program_kind kind, backend *be)
 
 static status build(plan *p, backend *be)
 {
+    p->layers = calloc((size_t)p->graph->node_count, sizeof *p->layers);
+    if (!p->layers)
+        return fail_memory();
     TRY(layout_init(&p->layout, p->graph, p->options.rule, p->options.grains > 0));
     int end = p->options.rule ? PROGRAM_COUNT : PROGRAM_STORE_WEIGHTS + 1;
     for (int kind = PROGRAM_EVALUATE; kind < end; kind++)
@@ -206,6 +209,7 @@ void plan_destroy(plan *p)
         code_release(&p->programs[i]);
     buckets_release(&p->buckets);
     layout_release(&p->layout);
+    free(p->layers);
     free(p);
 }
 

@@ -4,6 +4,7 @@
 #define ENGINE_COMPILE_PLAN_H
 
 #include "engine/compile/buckets.h"
+#include "engine/compile/recompute.h"
 
 typedef enum {
     PROGRAM_RESET,         /* zeroes the whole arena */
@@ -26,6 +27,7 @@ typedef struct {
     lr_schedule schedule;
     int64_t grains;      /* in one step of exact mode, over all ranks; 0 sums in floating point */
     size_t bucket_bytes; /* the most in one of KERNEL_ALL_REDUCE's buckets; 0 plans none */
+    recompute_level recompute;
 } plan_options;
 
 /* A tensor that evaluation leaves in scratch, and its place in the block that the host gets. */
@@ -33,10 +35,18 @@ typedef struct {
     size_t scratch_offset, block_offset, size_bytes;
 } plan_result;
 
-/* Bytes of the arena, over all lanes. */
+/* Bytes of the arena, over all lanes; the others add up to `total`. `activations` is the most that
+ * they and their gradients take at one time. `workspace` is the rest of the scratch: what kernels'
+ * workspaces and one layer's weight gradients add to that, and gaps. */
 typedef struct {
-    size_t parameters, gradients, optimizer, activations, input, total;
+    size_t parameters, gradients, optimizer, activations, workspace, input, total;
 } plan_bytes;
+
+/* One node's part in a pass, on one lane. */
+typedef struct {
+    size_t kept_bytes;      /* from the forward pass for the backward one */
+    size_t workspace_bytes; /* of its hungriest kernel */
+} plan_layer;
 
 typedef struct {
     const graph *graph;
@@ -49,6 +59,10 @@ typedef struct {
     int result_count;     /* the graph's outputs, then its losses */
     plan_result results[GRAPH_MAX_OUTPUTS + MAX_LOSSES];
     size_t result_bytes;
+    size_t live_bytes;       /* the most of the scratch that is in use at one time */
+    size_t activation_bytes; /* the same, of activations and their gradients alone */
+    double recomputed_share; /* of the forward pass's arithmetic, which runs twice */
+    plan_layer *layers;      /* for each of the graph's nodes */
 } plan;
 
 /* The plan borrows the graph and the rule. */

@@ -17,8 +17,9 @@ typedef struct {
 
 typedef struct {
     job_purpose purpose;
-    config *cfg; /* borrowed; automatic choices are written into it */
-    comm *ranks; /* borrowed */
+    config *cfg;    /* borrowed; automatic choices are written into it */
+    comm *ranks;    /* borrowed */
+    int rank_count; /* that it is planned for */
     core_count cores;
     problem_list *problems; /* borrowed; NULL unless it comes from job_inspect */
     backend device;
@@ -51,6 +52,9 @@ status job_create(job **out, job_purpose purpose, config *cfg, comm *ranks, core
 status job_inspect(job **out, problem_list *problems, config *cfg, comm *ranks, core_count cores,
                    const char *weights_path);
 void job_destroy(job *j);
+
+/* Starts the executor with the first weights, unless the job is only being inspected. */
+status job_start(job *j);
 
 status job_check_length(const config *cfg);
 

@@ -55,7 +55,7 @@ void trial_fill(trial *t, const tensor *values, double low, double high)
 
 static tensor take_tensor(const trial *t, tensor_shape shape)
 {
-    return (tensor){bench_take(t->bench, shape_bytes(&shape)), shape};
+    return (tensor){.data = bench_take(t->bench, shape_bytes(&shape)), .shape = shape};
 }
 
 const tensor *trial_input(trial *t, int index, tensor_shape shape, double low, double high)
@@ -128,7 +128,7 @@ static status judge(const trial *t)
     if (b->kind == KERNEL_BEGIN_UPDATE)
         return compare_step_states(b->cell, after[SLOT_OUT], wanted.out[0].data, LIMIT_DOUBLE);
     for (int i = 0; i < CALL_MAX_OUTPUTS; i++) {
-        tensor got = {after[SLOT_OUT + i], t->call.out[i].shape};
+        tensor got = {.data = after[SLOT_OUT + i], .shape = t->call.out[i].shape};
         if (got.data && compare_tensors(b->cell, &got, &wanted.out[i], t->tolerances[i]) != OK)
             return fail(ERR_RUNTIME, "out[%d] %s", i, status_message());
     }

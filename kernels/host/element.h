@@ -6,8 +6,15 @@
 #include "kernels/math/fixed.h"
 #include "kernels/tensor.h"
 
+/* Where element `i` is, counting from `data`. */
+static inline int64_t element_place(const tensor *t, int64_t i)
+{
+    return t->pitch ? i / t->shape.dims[AXIS_C] * t->pitch + i % t->shape.dims[AXIS_C] : i;
+}
+
 static inline double element_get(const tensor *t, int64_t i)
 {
+    i = element_place(t, i);
     switch (t->shape.type) {
     case DTYPE_F32:
         return ((const float *)t->data)[i];
@@ -27,6 +34,7 @@ static inline double element_get(const tensor *t, int64_t i)
 
 static inline void element_set(const tensor *t, int64_t i, double value)
 {
+    i = element_place(t, i);
     switch (t->shape.type) {
     case DTYPE_F32:
         ((float *)t->data)[i] = (float)value;

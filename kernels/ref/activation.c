@@ -28,10 +28,31 @@ void ref_activation(const kernel_call *call)
                     ref_activate(call->params.activation, element_get(&call->in[0], i)));
 }
 
+/* The byte of a mask that has the bit of y's element `i`. */
+static int64_t mask_byte(const tensor *mask, const tensor *y, int64_t i)
+{
+    place at = place_of(y, i);
+    return index_of(mask, at.n, at.h, at.w, at.c / 8);
+}
+
 void ref_activation_backward(const kernel_call *call)
 {
-    for (int64_t i = 0; i < count_of(&call->out[0]); i++)
+    const tensor *dy = &call->in[0], *saved = &call->in[1];
+    for (int64_t i = 0; i < count_of(dy); i++) {
+        double value =
+            saved->shape.type == DTYPE_U8
+                ? (int)element_get(saved, mask_byte(saved, dy, i)) >> place_of(dy, i).c % 8 & 1
+                : element_get(saved, i);
         element_set(&call->out[0], i,
-                    ref_activation_gradient(call->params.activation, element_get(&call->in[0], i),
-                                            element_get(&call->in[1], i)));
+                    ref_activation_gradient(call->params.activation, element_get(dy, i), value));
+    }
+}
+
+void ref_relu_mask(const kernel_call *call)
+{
+    const tensor *y = &call->in[0], *mask = &call->out[0];
+    uint8_t *bytes = memset(mask->data, 0, shape_bytes(&mask->shape));
+    for (int64_t i = 0; i < count_of(y); i++)
+        if (!(element_get(y, i) <= 0))
+            bytes[mask_byte(mask, y, i)] |= 1U << place_of(y, i).c % 8;
 }

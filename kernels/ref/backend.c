@@ -36,6 +36,7 @@ static const host_kernel_table table = {
         [KERNEL_NORM_BACKWARD] = {.run = ref_norm_backward},
         [KERNEL_ACTIVATION] = {.run = ref_activation},
         [KERNEL_ACTIVATION_BACKWARD] = {.run = ref_activation_backward},
+        [KERNEL_RELU_MASK] = {.run = ref_relu_mask},
         [KERNEL_MAX_POOL] = {.run = ref_max_pool},
         [KERNEL_MAX_POOL_BACKWARD] = {.run = ref_max_pool_backward,
                                       .workspace = ref_sums_workspace},

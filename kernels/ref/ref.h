@@ -56,6 +56,7 @@ void ref_norm(const kernel_call *call);
 void ref_norm_backward(const kernel_call *call);
 void ref_activation(const kernel_call *call);
 void ref_activation_backward(const kernel_call *call);
+void ref_relu_mask(const kernel_call *call);
 void ref_max_pool(const kernel_call *call);
 void ref_max_pool_backward(const kernel_call *call);
 void ref_avg_pool(const kernel_call *call);

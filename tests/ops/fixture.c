@@ -54,7 +54,8 @@ static void randomize(fixture *f, tensor_id id)
 {
     const graph_tensor *t = &f->graph->tensors[id];
     const memory_layout *m = &f->plan->layout;
-    tensor view = {f->bases[SPACE_SHARED] + m->starts[id] * dtype_bytes(t->shape.type), t->shape};
+    tensor view = {.data = f->bases[SPACE_SHARED] + m->starts[id] * dtype_bytes(t->shape.type),
+                   .shape = t->shape};
     double low = t->role == ROLE_STATISTIC ? 0.5 : -1, range = 2;
     if (t->role == ROLE_TARGETS || t->role == ROLE_PIXELS)
         view.data = f->bases[SPACE_LANE] + (t->role == ROLE_PIXELS ? m->pixels_at : m->targets_at);

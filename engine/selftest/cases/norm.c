@@ -44,7 +44,7 @@ void cases_norm_statistics(bench *b)
         if (!trial_begin(&t, b, c->size))
             continue;
         tensor_shape vector = shape_vector(DTYPE_F32, c->x.c);
-        tensor centres = {bench_take(b, shape_bytes(&vector)), vector};
+        tensor centres = {.data = bench_take(b, shape_bytes(&vector)), .shape = vector};
         double mean = mean_of(&t, c);
         trial_fill(&t, &centres, mean - 1, mean + 1);
         make_x(&t, 0, c, &centres);

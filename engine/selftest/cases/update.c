@@ -87,7 +87,7 @@ static int64_t make_spans(trial *t, const update_case *c)
         spans[i] = (parameter_span){end, counts[i % 6], trial_draw(t, 0.5, 2), i % 3};
         end += 16 * (ceil_div(spans[i].count, 16) + (i % 4 == 1));
     }
-    t->call.in[1] = (tensor){spans, shape_vector(DTYPE_U8, (int64_t)size_bytes)};
+    t->call.in[1] = (tensor){.data = spans, .shape = shape_vector(DTYPE_U8, (int64_t)size_bytes)};
     return end;
 }
 

@@ -1,0 +1,14 @@
+/* Trades time for memory: the backward pass computes activations again instead of keeping them. */
+#ifndef ENGINE_COMPILE_RECOMPUTE_H
+#define ENGINE_COMPILE_RECOMPUTE_H
+
+/* Each level but the last does as little as brings a pass's scratch under a share of its size. */
+typedef enum {
+    RECOMPUTE_AUTO, /* only in a config; a plan takes it as none */
+    RECOMPUTE_NONE,
+    RECOMPUTE_LIGHT, /* 70% */
+    RECOMPUTE_HALF,  /* 45% */
+    RECOMPUTE_MOST,
+} recompute_level;
+
+#endif

@@ -1,0 +1,22 @@
+/* The memory that a training rank takes beside its arena, worked out before it runs. */
+#ifndef ENGINE_FOOTPRINT_HOST_H
+#define ENGINE_FOOTPRINT_HOST_H
+
+#include "engine/run/job.h"
+
+/* Bytes at the process's peak, on the rank that takes most. The others add up to `total`. */
+typedef struct {
+    size_t program;  /* code, libraries, threads and MPI */
+    size_t prefetch; /* the slots of training and validation, and the workers that fill them */
+    size_t steps;    /* a round trip's rows of metrics */
+    size_t cache;    /* of samples, once it is full; it yields to all the rest */
+    size_t index;   /* the sets' names and labels, or all their samples where they are held whole */
+    size_t results; /* validation's, and what saving and loading take */
+    size_t total;
+    bool lacks_data; /* the job has no sets, so `cache` and `index` leave out what they decide */
+} host_bytes;
+
+/* The job needs its plan and its loader's settings, but no executor, caches or sets. */
+host_bytes host_bytes_plan(const job *j);
+
+#endif
