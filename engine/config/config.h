@@ -6,6 +6,7 @@
 #include "data/augment.h"
 #include "data/cache/cache.h"
 #include "data/dataset.h"
+#include "engine/compile/recompute.h"
 #include "kernels/math/optimizer.h"
 #include "kernels/math/schedule.h"
 #include "kernels/precision.h"
@@ -144,6 +145,7 @@ typedef struct {
         int threads;              /* or CONFIG_AUTO */
         int64_t checkpoint_every; /* steps, or 0 */
         size_t memory_limit;      /* bytes; 0 when not set */
+        recompute_level recompute;
         bool capture;
         size_t bucket_size;
     } run;

@@ -136,6 +136,7 @@ static status compile(job *j)
         j->batching = batching_make(cfg, dataset_describe(j->train)->count, ranks);
         pass_size = b->pass_size;
         passes = batching_pass_count(b, 0, 0);
+        options.recompute = cfg->run.recompute;
         options.rule = &cfg->optimizer.rule;
         options.schedule = choose_schedule(cfg, b->total_steps);
         options.grains = b->exact ? ceil_div(b->global_batch, b->micro_batch) : 0;

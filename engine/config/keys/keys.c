@@ -366,6 +366,13 @@ static const config_key run_keys[] = {
     {FIELD("memory_limit", BYTES, run.memory_limit), RANGE(0, 0x1p50), .flags = KEY_LAYOUT,
      .fallback = "0",
      .help = "A run that plans more device memory on a rank is refused; 0 is off."},
+    {FIELD("recompute", CHOICE, run.recompute), .flags = KEY_LAYOUT, .fallback = "auto",
+     CHOICES({"auto", RECOMPUTE_AUTO}, {"off", RECOMPUTE_NONE}, {"light", RECOMPUTE_LIGHT},
+             {"on", RECOMPUTE_HALF}, {"most", RECOMPUTE_MOST}, {"half", RECOMPUTE_HALF},
+             {"true", RECOMPUTE_HALF}, {"false", RECOMPUTE_NONE}),
+     .hints = "gradient_checkpointing activation_checkpointing recomputation remat",
+     .help = "Compute activations again instead of keeping them, which changes no bit; `auto` "
+             "does when the smallest pass would not fit."},
     {FIELD("checkpoint_every", INT64, run.checkpoint_every), RANGE(0, 1e12), .flags = KEY_LAYOUT, .fallback = "0", .help = "Steps between checkpoints; 0 is off."},
     {FIELD("capture", BOOL, run.capture), .flags = KEY_LAYOUT, .fallback = "true",
      .hints = "cuda_graphs graphs",
