@@ -16,7 +16,8 @@
 static const char *const file_names[FILE_COUNT] = {
     [FILE_SUMMARY] = "summary.json",    [FILE_WEIGHTS] = "model.safetensors",
     [FILE_CHECKPOINTS] = "checkpoints", [FILE_METRICS] = "metrics.jsonl",
-    [FILE_CONFIG] = "config.ini",
+    [FILE_CONFIG] = "config.ini",       [FILE_REPORT] = "report.html",
+    [FILE_EVENTS] = "tensorboard",
 };
 
 struct run_folder {

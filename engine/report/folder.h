@@ -7,6 +7,8 @@
 typedef enum {
     FILE_SUMMARY, /* written last: a run that has it is finished */
     FILE_WEIGHTS,
+    FILE_REPORT,
+    FILE_EVENTS,      /* a folder, for TensorBoard */
     FILE_CHECKPOINTS, /* a folder */
     FILE_METRICS,
     FILE_CONFIG, /* written first: a folder that has it holds a run */
