@@ -26,10 +26,12 @@ static status check(int result, const char *call)
 
 #define TRY_MPI(call) TRY(check(call, #call))
 
-/* Starting MPI without a launcher takes time, and fails where there is no ssh or network. */
-static bool launched(void)
+/* Starting MPI takes time and memory, and without a launcher it fails where there is no ssh or
+ * network. mpirun does not mind a lone rank that never starts it. */
+static bool has_company(void)
 {
-    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
+    const char *size = getenv("OMPI_COMM_WORLD_SIZE");
+    return size ? strcmp(size, "1") != 0 : getenv("PMIX_RANK") || getenv("PMI_RANK");
 }
 
 static status start_mpi(comm *c)
@@ -62,7 +64,7 @@ status comm_create(comm **out)
     *out = NULL;
     comm *c;
     TRY(comm_create_solo(&c));
-    status st = launched() ? start_mpi(c) : OK;
+    status st = has_company() ? start_mpi(c) : OK;
     if (st == OK)
         *out = c;
     else
@@ -138,7 +140,7 @@ status comm_sum(comm *c, void *values, int64_t count, comm_type type)
                            : type == COMM_F64 ? MPI_DOUBLE
                                               : MPI_INT64_T;
     size_t element_bytes = type == COMM_F32 ? sizeof(float) : sizeof(int64_t);
-    const int64_t most = 1 << 27; /* MPI counts in ints, and some transports count bytes so */
+    const int64_t most = (int64_t)(COMM_PIECE_BYTES / element_bytes);
     for (int64_t done = 0; c->size > 1 && done < count; done += most)
         TRY_MPI(MPI_Allreduce(MPI_IN_PLACE, (char *)values + (size_t)done * element_bytes,
                               (int)min_i64(most, count - done), element, MPI_SUM, MPI_COMM_WORLD));

@@ -1,6 +1,6 @@
-/* The ranks of a job, over MPI. A process that no launcher started is a job of one rank, and never
- * starts MPI. Calls may come from any thread, but from one at a time; all from comm_create on are
- * collective. */
+/* The ranks of a job, over MPI. A process that no launcher started, or that mpirun started alone,
+ * is a job of one rank, and never starts MPI. Calls may come from any thread, but from one at a
+ * time; all from comm_create on are collective. */
 #ifndef COMM_COMM_H
 #define COMM_COMM_H
 
@@ -33,6 +33,9 @@ void comm_abort(comm *c, int exit_status);
 status comm_agree(comm *c, status own);
 
 typedef enum { COMM_F32, COMM_F64, COMM_I64 } comm_type;
+
+/* MPI copies up to all that it is asked to sum, so it is asked for this much at a time. */
+enum { COMM_PIECE_BYTES = 2 << 20 };
 
 /* These work in place, and leave the same values on every rank. */
 status comm_sum(comm *c, void *values, int64_t count, comm_type type);
