@@ -109,35 +109,75 @@ static status plan_convolution(convolution *c, const kernel_call *call)
     return OK;
 }
 
-static status make_primitives(convolution *c, size_t *workspace_bytes, bool writes_filter)
+static dnnl_primitive_desc_t main_plan(const convolution *c)
 {
-    dnnl_primitive_desc_t plan = c->backward_plan ? c->backward_plan : c->forward_plan;
-    onednn_const_layout plain = c->layouts[SLOT_FILTER];
-    onednn_const_layout packed = dnnl_primitive_desc_query_md(
-        plan, writes_filter ? dnnl_query_diff_weights_md : dnnl_query_weights_md, 0);
+    return c->backward_plan ? c->backward_plan : c->forward_plan;
+}
+
+static onednn_const_layout packed_layout(const convolution *c, const kernel_call *call)
+{
+    bool writes_filter = call->kind == KERNEL_CONV_WEIGHTS;
+    return dnnl_primitive_desc_query_md(
+        main_plan(c), writes_filter ? dnnl_query_diff_weights_md : dnnl_query_weights_md, 0);
+}
+
+static onednn_const_layout scratch_layout(dnnl_primitive_desc_t plan)
+{
+    return dnnl_primitive_desc_query_md(plan, dnnl_query_scratchpad_md, 0);
+}
+
+static status plan_repacking(convolution *c, size_t *workspace_bytes, const kernel_call *call)
+{
+    bool writes_filter = call->kind == KERNEL_CONV_WEIGHTS;
+    onednn_const_layout plain = c->layouts[SLOT_FILTER], packed = packed_layout(c, call);
     TRY_DNNL(dnnl_reorder_primitive_desc_create(&c->repack_plan, writes_filter ? packed : plain,
                                                 c->engine, writes_filter ? plain : packed,
                                                 c->engine, c->plain_attributes));
-    TRY_DNNL(dnnl_primitive_create(&c->convolve, plan));
-    TRY_DNNL(dnnl_primitive_create(&c->repack, c->repack_plan));
+    c->packed_bytes = align_up(dnnl_memory_desc_get_size(packed), DEVICE_ALIGNMENT);
+    *workspace_bytes =
+        c->packed_bytes + max_i64(dnnl_memory_desc_get_size(scratch_layout(main_plan(c))),
+                                  dnnl_memory_desc_get_size(scratch_layout(c->repack_plan)));
+    return OK;
+}
 
+/* This is where oneDNN generates code, which it then keeps in a cache until the process ends. */
+static status make_primitives(convolution *c, const kernel_call *call)
+{
+    TRY_DNNL(dnnl_stream_create(&c->stream, c->engine, dnnl_stream_default_flags));
+    TRY_DNNL(dnnl_primitive_create(&c->convolve, main_plan(c)));
+    TRY_DNNL(dnnl_primitive_create(&c->repack, c->repack_plan));
     onednn_const_layout layouts[SLOT_COUNT] = {
         c->layouts[SLOT_X],
         c->layouts[SLOT_Y],
         c->layouts[SLOT_BIAS],
-        plain,
-        packed,
-        dnnl_primitive_desc_query_md(plan, dnnl_query_scratchpad_md, 0),
-        dnnl_primitive_desc_query_md(c->repack_plan, dnnl_query_scratchpad_md, 0),
+        c->layouts[SLOT_FILTER],
+        packed_layout(c, call),
+        scratch_layout(main_plan(c)),
+        scratch_layout(c->repack_plan),
     };
     for (int i = 0; i < SLOT_COUNT; i++)
         if (layouts[i])
             TRY_DNNL(dnnl_memory_create(&c->memory[i], layouts[i], c->engine, DNNL_MEMORY_NONE));
-    c->packed_bytes = align_up(dnnl_memory_desc_get_size(packed), DEVICE_ALIGNMENT);
-    *workspace_bytes =
-        c->packed_bytes + max_i64(dnnl_memory_desc_get_size(layouts[SLOT_SCRATCH]),
-                                  dnnl_memory_desc_get_size(layouts[SLOT_REPACK_SCRATCH]));
     return OK;
+}
+
+/* Primitives and memory objects keep their own copies of what they need. */
+static void drop_descriptions(convolution *c)
+{
+    dnnl_primitive_desc_t *plans[] = {&c->repack_plan, &c->backward_plan, &c->forward_plan};
+    for (size_t i = 0; i < COUNT_OF(plans); i++) {
+        dnnl_primitive_desc_destroy(*plans[i]);
+        *plans[i] = NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(c->layouts); i++) {
+        dnnl_memory_desc_destroy(c->layouts[i]);
+        c->layouts[i] = NULL;
+    }
+    dnnl_post_ops_destroy(c->post_ops);
+    dnnl_primitive_attr_destroy(c->attributes);
+    dnnl_primitive_attr_destroy(c->plain_attributes);
+    c->post_ops = NULL;
+    c->attributes = c->plain_attributes = NULL;
 }
 
 /* On DetectNet's layers, one Zen 3 core runs oneDNN 2.6's AVX2 kernel for NHWC filter gradients at
@@ -153,13 +193,9 @@ static bool patches_are_faster(const convolution *c, const kernel_call *call)
            (strcmp(kernel, "jit:avx2") == 0 || strstr(kernel, "gemm"));
 }
 
-status cpu_conv_create(void **state, size_t *workspace_bytes, const kernel_call *call)
+static status prepare(convolution *c, size_t *workspace_bytes, const kernel_call *call)
 {
-    convolution *c = *state = calloc(1, sizeof *c);
-    if (!c)
-        return fail_memory();
     TRY_DNNL(dnnl_engine_create(&c->engine, dnnl_cpu, 0));
-    TRY_DNNL(dnnl_stream_create(&c->stream, c->engine, dnnl_stream_default_flags));
     TRY(describe_operands(c, call));
     TRY(make_attributes(c, call));
     TRY(plan_convolution(c, call));
@@ -168,7 +204,19 @@ status cpu_conv_create(void **state, size_t *workspace_bytes, const kernel_call 
         *workspace_bytes = cpu_patches_workspace(call, omp_get_max_threads());
         return OK;
     }
-    return make_primitives(c, workspace_bytes, call->kind == KERNEL_CONV_WEIGHTS);
+    TRY(plan_repacking(c, workspace_bytes, call));
+    /* A call that has no workspace yet is only being measured. */
+    return call->workspace ? make_primitives(c, call) : OK;
+}
+
+status cpu_conv_create(void **state, size_t *workspace_bytes, const kernel_call *call)
+{
+    convolution *c = *state = calloc(1, sizeof *c);
+    if (!c)
+        return fail_memory();
+    status st = prepare(c, workspace_bytes, call);
+    drop_descriptions(c);
+    return st;
 }
 
 void cpu_conv_destroy(void *state)
@@ -180,14 +228,6 @@ void cpu_conv_destroy(void *state)
         dnnl_memory_destroy(c->memory[i]);
     dnnl_primitive_destroy(c->repack);
     dnnl_primitive_destroy(c->convolve);
-    dnnl_primitive_desc_destroy(c->repack_plan);
-    dnnl_primitive_desc_destroy(c->backward_plan);
-    dnnl_primitive_desc_destroy(c->forward_plan);
-    for (size_t i = 0; i < COUNT_OF(c->layouts); i++)
-        dnnl_memory_desc_destroy(c->layouts[i]);
-    dnnl_post_ops_destroy(c->post_ops);
-    dnnl_primitive_attr_destroy(c->attributes);
-    dnnl_primitive_attr_destroy(c->plain_attributes);
     dnnl_stream_destroy(c->stream);
     dnnl_engine_destroy(c->engine);
     free(c);
