@@ -62,23 +62,55 @@ status file_read(char **out, size_t *size_bytes, const char *path, size_t limit_
     return st;
 }
 
+static status cannot_write(const file_draft *draft)
+{
+    return fail(ERR_RUNTIME, "%s: cannot write: %s", draft->path, strerror(errno));
+}
+
+status draft_begin(file_draft *draft, const char *path)
+{
+    *draft = (file_draft){path, text_format("%s.%ld.partial", path, (long)getpid()), NULL};
+    if (!draft->partial)
+        return fail_memory();
+    draft->file = fopen(draft->partial, "wbe");
+    if (draft->file)
+        return OK;
+    status st = cannot_write(draft);
+    free(draft->partial);
+    return st;
+}
+
+static status draft_write(void *context, const void *bytes, size_t size_bytes)
+{
+    const file_draft *draft = context;
+    return fwrite(bytes, 1, size_bytes, draft->file) == size_bytes ? OK : cannot_write(draft);
+}
+
+byte_sink draft_sink(file_draft *draft)
+{
+    return (byte_sink){draft_write, draft};
+}
+
+status draft_end(file_draft *draft, status so_far)
+{
+    status st = so_far;
+    if (st == OK && (fflush(draft->file) != 0 || fsync(fileno(draft->file)) != 0))
+        st = cannot_write(draft);
+    if (fclose(draft->file) != 0 && st == OK)
+        st = cannot_write(draft);
+    if (st == OK && rename(draft->partial, draft->path) != 0)
+        st = cannot_write(draft);
+    if (st != OK)
+        unlink(draft->partial);
+    free(draft->partial);
+    return st;
+}
+
 status file_write(const char *path, const void *data, size_t size_bytes)
 {
-    char *partial = text_format("%s.%ld.partial", path, (long)getpid());
-    if (!partial)
-        return fail_memory();
-    FILE *file = fopen(partial, "wbe");
-    bool written = file && fwrite(data, 1, size_bytes, file) == size_bytes && fflush(file) == 0 &&
-                   fsync(fileno(file)) == 0;
-    int reason = written ? 0 : errno;
-    if (file && fclose(file) != 0 && !reason)
-        reason = errno;
-    if (!reason && rename(partial, path) != 0)
-        reason = errno;
-    if (reason)
-        unlink(partial);
-    free(partial);
-    return reason ? fail(ERR_RUNTIME, "%s: cannot write: %s", path, strerror(reason)) : OK;
+    file_draft draft;
+    TRY(draft_begin(&draft, path));
+    return draft_end(&draft, draft_write(&draft, data, size_bytes));
 }
 
 status folder_create(const char *path)

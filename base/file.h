@@ -7,12 +7,33 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* Reads a whole file of at most `limit_bytes` and adds a NUL after it. The caller frees *out. */
 status file_read(char **out, size_t *size_bytes, const char *path, size_t limit_bytes);
 
 /* Replaces `path` atomically: a reader sees the old file or all of the new one. */
 status file_write(const char *path, const void *data, size_t size_bytes);
+
+/* Takes bytes in order. */
+typedef struct {
+    status (*write)(void *context, const void *bytes, size_t size_bytes);
+    void *context;
+} byte_sink;
+
+/* file_write in parts. The bytes go to another name until the draft ends. */
+typedef struct {
+    const char *path; /* borrowed */
+    char *partial;
+    FILE *file;
+} file_draft;
+
+/* After a success, draft_end is needed. */
+status draft_begin(file_draft *draft, const char *path);
+byte_sink draft_sink(file_draft *draft);
+
+/* Replaces the file if `so_far` is OK, and otherwise drops the draft. Returns the first failure. */
+status draft_end(file_draft *draft, status so_far);
 
 /* Makes a folder and its missing parents. */
 status folder_create(const char *path);

@@ -8,7 +8,7 @@
 /* Pinned memory for what the host sends and reads, apart from input and metrics. */
 typedef struct {
     stream_clock clock;
-    char parcel[1 << 20];
+    char parcel[WEIGHTS_PIECE_VALUES * sizeof(float)];
 } mailbox;
 
 /* On a GPU the next pass's input crosses the bus on a stream of its own while this pass runs. */
@@ -159,6 +159,11 @@ size_t executor_device_bytes(const executor *ex)
     return ex->arena_bytes;
 }
 
+size_t executor_host_bytes(void)
+{
+    return sizeof(mailbox);
+}
+
 /* The lanes wait for all that the other streams were given. */
 status executor_wait(executor *ex)
 {
@@ -178,15 +183,31 @@ void executor_drain(executor *ex)
         status_set_message("%s", message);
 }
 
-static char *set_address(const executor *ex, int set)
+static char *value_address(const executor *ex, int set, int64_t index)
 {
-    return ex->arena + (set == 0 ? 0 : ex->plan->layout.optimizer_at[set - 1]);
+    size_t set_at = set == 0 ? 0 : ex->plan->layout.optimizer_at[set - 1];
+    return ex->arena + set_at + (size_t)index * sizeof(float);
 }
 
-static size_t set_bytes(const executor *ex, int set)
+static status read_values(float *out, void *ex, int set, int64_t first, int64_t count)
 {
-    const memory_layout *m = &ex->plan->layout;
-    return (size_t)(set == 0 ? m->weight_count : m->parameter_end) * sizeof(float);
+    return transfer(ex, out, value_address(ex, set, first), (size_t)count * sizeof *out, false);
+}
+
+static status write_values(void *ex, int set, int64_t first, const float *values, int64_t count)
+{
+    return transfer(ex, value_address(ex, set, first), values, (size_t)count * sizeof *values,
+                    true);
+}
+
+state_source executor_source(executor *ex)
+{
+    return (state_source){read_values, ex};
+}
+
+state_sink executor_sink(executor *ex)
+{
+    return (state_sink){write_values, ex};
 }
 
 static char *step_address(const executor *ex)
@@ -194,18 +215,25 @@ static char *step_address(const executor *ex)
     return ex->arena + ex->plan->layout.step_state_at;
 }
 
-status executor_write_state(executor *ex, const float *flat, int sets, const step_state *state)
+status executor_write_step(executor *ex, const step_state *state)
 {
-    for (int set = 0; set < sets; set++, flat += ex->plan->layout.weight_count)
-        TRY(transfer(ex, set_address(ex, set), flat, set_bytes(ex, set), true));
     TRY(lane_launch(&ex->lanes[0], PROGRAM_STORE_WEIGHTS));
     return transfer(ex, step_address(ex), state, sizeof *state, true);
 }
 
+status executor_write_state(executor *ex, const float *flat, int sets, const step_state *state)
+{
+    const memory_layout *m = &ex->plan->layout;
+    for (int set = 0; set < sets; set++, flat += m->weight_count)
+        TRY(write_values(ex, set, 0, flat, set == 0 ? m->weight_count : m->parameter_end));
+    return executor_write_step(ex, state);
+}
+
 status executor_read_state(float *flat, executor *ex, int sets)
 {
-    for (int set = 0; set < sets; set++, flat += ex->plan->layout.weight_count)
-        TRY(transfer(ex, flat, set_address(ex, set), set_bytes(ex, set), false));
+    const memory_layout *m = &ex->plan->layout;
+    for (int set = 0; set < sets; set++, flat += m->weight_count)
+        TRY(read_values(flat, ex, set, 0, set == 0 ? m->weight_count : m->parameter_end));
     return OK;
 }
 
@@ -221,12 +249,12 @@ static status upload_staged(executor *ex, const lane *l, const void *block, devi
     backend *be = ex->be;
     const staging *s = &ex->input;
     size_t size_bytes = ex->plan->layout.input_bytes;
-    char *buffer = ex->arena + plan_lane_offset(ex->plan, ex->lane_count);
+    char *staged = ex->arena + plan_lane_offset(ex->plan, ex->lane_count);
     TRY(be->stream_wait_event(s->stream, s->emptied));
-    TRY(be->upload(s->stream, buffer, block, size_bytes));
+    TRY(be->upload(s->stream, staged, block, size_bytes));
     TRY(be->event_record(s->stream, filled));
     TRY(be->stream_wait_event(l->stream, filled));
-    TRY(be->copy(l->stream, l->memory, buffer, size_bytes));
+    TRY(be->copy(l->stream, l->memory, staged, size_bytes));
     return be->event_record(l->stream, s->emptied);
 }
 

@@ -4,6 +4,7 @@
 #define ENGINE_DEVICE_EXECUTOR_H
 
 #include "engine/device/reducer.h"
+#include "engine/models/weights.h"
 
 typedef struct executor executor;
 
@@ -13,7 +14,7 @@ status executor_create(executor **out, const plan *p, backend *be, comm *ranks, 
 void executor_destroy(executor *ex);
 
 /* The least seconds that a pass of `samples` and an update take with nothing else running. It runs
- * each at least once, so it must come before executor_write_state. Waits. */
+ * each at least once, so it must come before the state is written. Waits. */
 status executor_time_programs(double *pass, double *update, executor *ex, int samples);
 
 /* Collective, and needed before the first step. After a failure the others may be waiting. */
@@ -31,11 +32,21 @@ status executor_wait(executor *ex);
 /* The same for cleaning up: it keeps the message of the failure that led there. */
 void executor_drain(executor *ex);
 
-/* The flat weights and the first `sets` - 1 states of the optimizer, in ordinary host memory as
- * engine/models/weights.h lays them out, and the state after the steps behind them. All wait. */
+/* The pinned memory that an executor holds. */
+size_t executor_host_bytes(void);
+
+/* The weights and the optimizer's state, to and from ordinary host memory. Every use waits. */
+state_source executor_source(executor *ex);
+state_sink executor_sink(executor *ex);
+
+/* The state after the steps behind those. Writing it must follow any change to the weights. Both
+ * wait. */
+status executor_write_step(executor *ex, const step_state *state);
+status executor_read_step(step_state *out, executor *ex);
+
+/* The same for whole copies, with layout.weight_count floats for each set. */
 status executor_write_state(executor *ex, const float *flat, int sets, const step_state *state);
 status executor_read_state(float *flat, executor *ex, int sets);
-status executor_read_step(step_state *out, executor *ex);
 
 /* Sends a lane its next input block from pinned memory. `copied`, if given, completes once the
  * block may be reused. */

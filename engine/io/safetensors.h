@@ -2,7 +2,7 @@
 #ifndef ENGINE_IO_SAFETENSORS_H
 #define ENGINE_IO_SAFETENSORS_H
 
-#include "base/status.h"
+#include "base/file.h"
 
 #include <stdint.h>
 
@@ -27,15 +27,17 @@ const stored_tensor *safetensors_at(const safetensors *file, int index);
 /* The tensor's index, or -1. */
 int safetensors_find(const safetensors *file, const char *name);
 
-/* Converts an F32, F16, BF16 or F64 tensor to floats. Other types fail. */
-status safetensors_read(float *out, const safetensors *file, int index);
+/* Converts `count` values of an F32, F16, BF16 or F64 tensor to floats. Other types fail. */
+status safetensors_read(float *out, const safetensors *file, int index, int64_t first,
+                        int64_t count);
 
 /* A value of the file's __metadata__, or NULL. */
 const char *safetensors_metadata(const safetensors *file, const char *key);
 
-/* Writes F32 tensors atomically. Equal arguments give equal bytes. `metadata` holds a key, its
- * value, and so on, then NULL. */
-status safetensors_write(const char *path, const stored_tensor *tensors, const float *const *values,
-                         int count, const char *const *metadata);
+/* Starts a file of F32 tensors, whose values the caller then writes in the same order. Equal
+ * arguments give equal bytes. `metadata` holds a key, its value, and so on, then NULL. `path` is
+ * for messages. */
+status safetensors_write_header(byte_sink to, const char *path, const stored_tensor *tensors,
+                                int count, const char *const *metadata);
 
 #endif

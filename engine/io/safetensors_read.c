@@ -336,19 +336,21 @@ static status read_doubles(float *out, const safetensors *file, const entry *e, 
     return OK;
 }
 
-status safetensors_read(float *out, const safetensors *file, int index)
+status safetensors_read(float *out, const safetensors *file, int index, int64_t first,
+                        int64_t count)
 {
     assert(index >= 0 && index < file->count);
     const entry *e = &file->entries[index];
+    assert(first >= 0 && first + count <= e->count);
     if (strcmp(e->dtype, "F32") == 0)
-        return read_at(out, file, file->data_start + e->begin, (size_t)(e->end - e->begin));
+        return read_at(out, file, file->data_start + e->begin + first * 4, (size_t)count * 4);
     bool doubles = strcmp(e->dtype, "F64") == 0;
     if (!doubles && strcmp(e->dtype, "F16") != 0 && strcmp(e->dtype, "BF16") != 0)
         return fail(ERR_INPUT, "%s: tensor \"%.200s\" is %.20s; save it as F32, F16, BF16 or F64",
                     file->path, e->tensor.name, e->dtype);
-    for (int64_t first = 0; first < e->count; first += CHUNK_VALUES) {
-        size_t count = (size_t)min_i64(e->count - first, CHUNK_VALUES);
-        TRY((doubles ? read_doubles : read_halves)(out + first, file, e, first, count));
+    for (int64_t done = 0; done < count; done += CHUNK_VALUES) {
+        size_t part = (size_t)min_i64(count - done, CHUNK_VALUES);
+        TRY((doubles ? read_doubles : read_halves)(out + done, file, e, first + done, part));
     }
     return OK;
 }

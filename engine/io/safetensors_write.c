@@ -1,6 +1,5 @@
 #include "engine/io/safetensors.h"
 
-#include "base/file.h"
 #include "base/util.h"
 #include "engine/io/safetensors_layout.h"
 
@@ -8,12 +7,6 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-
-static size_t tensor_bytes(const stored_tensor *tensor)
-{
-    int64_t count;
-    return stored_count(&count, tensor) ? (size_t)count * sizeof(float) : 0;
-}
 
 static status add_metadata(json_t *header, const char *const *metadata, const char *path)
 {
@@ -53,15 +46,14 @@ static status add_tensor(json_t *header, json_int_t *end_bytes, const stored_ten
     return OK;
 }
 
-static status write_image(const char *path, const json_t *header, size_t data_bytes,
-                          const stored_tensor *tensors, const float *const *values, int count)
+static status write_json(byte_sink to, const char *path, const json_t *header)
 {
     /* Jansson writes keys in the order they were added, so the bytes are reproducible. */
     size_t json_bytes = json_dumpb(header, NULL, 0, JSON_COMPACT);
     uint64_t header_bytes = align_up(json_bytes, 8);
     if (header_bytes > MAX_HEADER_BYTES)
         return fail(ERR_INPUT, "%s: the header would exceed the format's limit of 100 MB", path);
-    size_t size_bytes = LENGTH_BYTES + header_bytes + data_bytes;
+    size_t size_bytes = LENGTH_BYTES + header_bytes;
     char *image = malloc(size_bytes);
     if (!image)
         return fail_memory();
@@ -69,17 +61,13 @@ static status write_image(const char *path, const json_t *header, size_t data_by
     char *end = mempcpy(image, &header_bytes, LENGTH_BYTES);
     memset(end, ' ', header_bytes);
     bool dumped = json_bytes > 0 && json_dumpb(header, end, json_bytes, JSON_COMPACT) == json_bytes;
-    end += header_bytes;
-    for (int i = 0; i < count; i++)
-        if (tensor_bytes(&tensors[i]) > 0)
-            end = mempcpy(end, values[i], tensor_bytes(&tensors[i]));
-    status st = dumped ? file_write(path, image, size_bytes) : fail_memory();
+    status st = dumped ? to.write(to.context, image, size_bytes) : fail_memory();
     free(image);
     return st;
 }
 
-status safetensors_write(const char *path, const stored_tensor *tensors, const float *const *values,
-                         int count, const char *const *metadata)
+status safetensors_write_header(byte_sink to, const char *path, const stored_tensor *tensors,
+                                int count, const char *const *metadata)
 {
     json_t *header = json_object();
     if (!header)
@@ -89,7 +77,7 @@ status safetensors_write(const char *path, const stored_tensor *tensors, const f
     for (int i = 0; i < count && st == OK; i++)
         st = add_tensor(header, &data_bytes, &tensors[i], path);
     if (st == OK)
-        st = write_image(path, header, (size_t)data_bytes, tensors, values, count);
+        st = write_json(to, path, header);
     json_decref(header);
     return st;
 }

@@ -1,81 +1,10 @@
-#include "engine/models/weights.h"
-
-#include "base/rng.h"
-#include "engine/io/safetensors.h"
+/* Reading weights files. */
 #include "engine/models/model.h"
+#include "engine/models/weights_form.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#define FORMAT_VERSION "1"
-
-#define STATE_PREFIX "optimizer."
-
-static bool is_saved(const graph_tensor *t, int set)
-{
-    return t->role == ROLE_PARAMETER ||
-           ((t->role == ROLE_FROZEN || t->role == ROLE_STATISTIC) && set == 0);
-}
-
-/* The caller frees it. */
-static char *stored_name(const graph_tensor *t, int set)
-{
-    return set == 0 ? strdup(t->name) : text_format(STATE_PREFIX "%d.%s", set - 1, t->name);
-}
-
-static stored_tensor stored_form(const graph_tensor *t, const char *name)
-{
-    const int64_t *d = t->shape.dims;
-    if (t->saved_flat)
-        return (stored_tensor){name, 2, {d[AXIS_N], shape_sample_count(&t->shape)}};
-    if (t->shape.rank == 4)
-        return (stored_tensor){name, 4, {d[AXIS_N], d[AXIS_C], d[AXIS_H], d[AXIS_W]}};
-    return (stored_tensor){name, 1, {d[0]}};
-}
-
-/* Copies a tensor between our OHWI and a file's OIHW. */
-static void reorder(float *to, const float *from, const tensor_shape *shape, bool to_file)
-{
-    int64_t area = shape->rank == 4 ? shape_area(shape) : 1;
-    int64_t channels = shape->rank == 4 ? shape->dims[AXIS_C] : 1;
-    int64_t rows = to_file ? channels : area, columns = to_file ? area : channels;
-    for (int64_t o = 0; o < shape->dims[0]; o++, from += rows * columns)
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < columns; column++)
-                *to++ = from[column * rows + row];
-}
-
-/* The sum of twelve uniform draws is close to a standard normal one. It needs no libm, so ranks
- * on different processors draw the same bits. */
-static double draw_normal(uint64_t key, uint64_t index)
-{
-    const uint64_t fields = 0x0000ffff0000ffffU;
-    uint64_t pairs = 0;
-    for (uint64_t k = 0; k < 3; k++) {
-        uint64_t bits = rng_derive(key, 3 * index + k);
-        pairs += (bits & fields) + (bits >> 16 & fields);
-    }
-    return ((int32_t)(pairs + (pairs >> 32)) - 6 * 0xffff) * 0x1p-16;
-}
-
-void weights_initialize(float *weights, const graph *g, const memory_layout *layout, uint64_t seed)
-{
-    memset(weights, 0, (size_t)layout->weight_count * sizeof *weights);
-    for (tensor_id id = 1; id < g->tensor_count; id++) {
-        const graph_tensor *t = &g->tensors[id];
-        if (!is_saved(t, 0))
-            continue;
-        uint64_t key = rng_derive_name(rng_key(seed, RNG_WEIGHTS), t->name);
-        for (int64_t i = 0, count = shape_count(&t->shape); i < count; i++) {
-            double draw = t->start.normal ? draw_normal(key, (uint64_t)i)
-                                          : 2 * rng_uniform(key, (uint32_t)i) - 1;
-            weights[layout->starts[id] + i] = (float)(t->start.centre + t->start.spread * draw);
-        }
-    }
-}
 
 static short_text dims_text(const stored_tensor *t)
 {
@@ -117,25 +46,44 @@ static const char *cure_for(const stored_tensor *found, const graph_tensor *t)
     return "use the config that these weights were trained with";
 }
 
-static status load_tensor(float *out, const graph_tensor *t, const safetensors *file, int index,
-                          const char *path)
+typedef struct {
+    const weights_file *file;
+    safetensors *stored;
+    state_sink to;
+    buffer room;
+    int set, index; /* of the tensor on its way in; `index` is the file's */
+    tensor_id id;
+} arrival;
+
+static status read_stored(float *out, void *context, int64_t first, int64_t count)
 {
-    const stored_tensor wanted = stored_form(t, t->name), *found = safetensors_at(file, index);
+    const arrival *a = context;
+    return safetensors_read(out, a->stored, a->index, first, count);
+}
+
+static status write_finite(void *context, int64_t first, const float *values, int64_t count)
+{
+    const arrival *a = context;
+    for (int64_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return fail(ERR_INPUT,
+                        "%s: %s holds NaN or infinity; use weights from before that began",
+                        a->file->path, a->file->graph->tensors[a->id].name);
+    return a->to.write(a->to.context, a->set, a->file->layout->starts[a->id] + first, values,
+                       count);
+}
+
+static status load_tensor(arrival *a)
+{
+    const graph_tensor *t = &a->file->graph->tensors[a->id];
+    const stored_tensor wanted = stored_form(t, t->name);
+    const stored_tensor *found = safetensors_at(a->stored, a->index);
     if (found->rank != wanted.rank ||
         memcmp(found->dims, wanted.dims, (size_t)wanted.rank * sizeof *wanted.dims) != 0)
-        return fail(ERR_INPUT, "%s: %s is %s, but the model's is %s; %s", path, t->name,
+        return fail(ERR_INPUT, "%s: %s is %s, but the model's is %s; %s", a->file->path, t->name,
                     dims_text(found).text, dims_text(&wanted).text, cure_for(found, t));
-    assert(shape_count(&t->shape) > 0);
-    float *values = malloc(shape_bytes(&t->shape));
-    status st = values ? safetensors_read(values, file, index) : fail_memory();
-    for (int64_t i = 0, count = shape_count(&t->shape); st == OK && i < count; i++)
-        if (!isfinite(values[i]))
-            st = fail(ERR_INPUT, "%s: %s holds NaN or infinity; use weights from before that began",
-                      path, t->name);
-    if (st == OK)
-        reorder(out, values, &t->shape, false);
-    free(values);
-    return st;
+    value_pipe pipe = {.read = read_stored, .write = write_finite, .context = a};
+    return reorder(pipe, &a->room, t, false);
 }
 
 static void note(int *count, short_text *first, const char *name)
@@ -171,50 +119,52 @@ static status open_weights(safetensors **out, const char *path)
 {
     TRY(safetensors_open(out, path));
     const char *version = safetensors_metadata(*out, "trainer_format");
-    if (version && strcmp(version, FORMAT_VERSION) != 0)
+    if (version && strcmp(version, WEIGHTS_FORMAT_VERSION) != 0)
         return fail(ERR_INPUT,
-                    "%s: has weights format %.20s, and this version reads " FORMAT_VERSION
+                    "%s: has weights format %.20s, and this version reads " WEIGHTS_FORMAT_VERSION
                     "; use a newer trainer",
                     path, version);
     return OK;
 }
 
-static status load_set(float *flat, weights_report *report, const graph *g,
-                       const memory_layout *layout, int set, const safetensors *file,
-                       const char *path)
+static status load_set(arrival *a, weights_report *report)
 {
-    for (tensor_id id = 1; id < g->tensor_count; id++) {
-        const graph_tensor *t = &g->tensors[id];
-        if (!is_saved(t, set))
+    const graph *g = a->file->graph;
+    for (a->id = 1; a->id < g->tensor_count; a->id++) {
+        const graph_tensor *t = &g->tensors[a->id];
+        if (!is_saved(t, a->set))
             continue;
-        char *name = stored_name(t, set);
+        char *name = stored_name(t, a->set);
         if (!name)
             return fail_memory();
         bool replaced = t->per_class && report->replaced_classes;
-        int index = replaced ? -1 : safetensors_find(file, name);
-        if (index < 0 && !replaced)
+        a->index = replaced ? -1 : safetensors_find(a->stored, name);
+        if (a->index < 0 && !replaced)
             note(&report->missing, &report->first_missing, name);
-        report->frozen_afresh |= index < 0 && t->role == ROLE_FROZEN;
+        report->frozen_afresh |= a->index < 0 && t->role == ROLE_FROZEN;
         free(name);
-        if (index >= 0)
-            TRY(load_tensor(flat + layout->starts[id], t, file, index, path));
-        report->loaded += index >= 0;
+        if (a->index >= 0)
+            TRY(load_tensor(a));
+        report->loaded += a->index >= 0;
     }
     return OK;
 }
 
-status weights_load(float *weights, weights_report *report, const graph *g,
-                    const memory_layout *layout, const char *path, int sets, bool complete)
+status weights_load(state_sink to, weights_report *report, const weights_file *file, bool complete)
 {
     *report = (weights_report){0};
-    safetensors *file = NULL;
-    status st = open_weights(&file, path);
-    if (st == OK && !complete)
-        report->replaced_classes = other_classes(g, file);
-    for (int set = 0; st == OK && set < sets; set++)
-        st = load_set(weights + set * layout->weight_count, report, g, layout, set, file, path);
+    const graph *g = file->graph;
+    const char *path = file->path;
+    arrival a = {.file = file, .to = to};
+    status st = open_weights(&a.stored, path);
     if (st == OK)
-        find_unused(report, g, file);
+        st = buffer_reserve(&a.room, weights_room_bytes(g));
+    if (st == OK && !complete)
+        report->replaced_classes = other_classes(g, a.stored);
+    for (; st == OK && a.set < file->sets; a.set++)
+        st = load_set(&a, report);
+    if (st == OK)
+        find_unused(report, g, a.stored);
     if (st == OK && report->missing > 0 && (complete || report->loaded == 0))
         st = fail(ERR_INPUT,
                   "%s: lacks %d of the model's %d tensors, such as %s; use weights of this model, "
@@ -226,50 +176,8 @@ status weights_load(float *weights, weights_report *report, const graph *g,
                   "%s: holds nothing but a head for %d classes, and the model has %d; use the "
                   "config that these weights were trained with",
                   path, report->replaced_classes, model_classes(g));
-    safetensors_close(file);
-    return st;
-}
-
-static status write_file(const char *path, const stored_tensor *tensors, const float *const *values,
-                         int count, const graph *g, const char *const *notes)
-{
-    short_text shape = shape_text(graph_shape(g, g->pixels)), classes;
-    snprintf(classes.text, sizeof classes.text, "%d", model_classes(g));
-    enum { OWN_STRINGS = 8 };
-    const char *metadata[OWN_STRINGS + WEIGHTS_NOTE_STRINGS + 1] = {
-        "format",      "pt",       "trainer_format", FORMAT_VERSION,
-        "input_shape", shape.text, "classes",        classes.text};
-    for (int i = 0; i < WEIGHTS_NOTE_STRINGS && notes[i]; i++)
-        metadata[OWN_STRINGS + i] = notes[i];
-    return safetensors_write(path, tensors, values, count, metadata);
-}
-
-status weights_save(const char *path, const float *weights, int sets, const graph *g,
-                    const memory_layout *layout, const char *const *notes)
-{
-    int most = sets * g->tensor_count, count = 0;
-    float *values = malloc((size_t)(sets * layout->weight_count) * sizeof *values);
-    stored_tensor *tensors = calloc((size_t)most, sizeof *tensors);
-    const float **starts = calloc((size_t)most, sizeof *starts);
-    status st = values && tensors && starts ? OK : fail_memory();
-    for (int i = 0; st == OK && i < most; i++) {
-        int set = i / g->tensor_count, id = i % g->tensor_count;
-        const graph_tensor *t = &g->tensors[id];
-        if (!is_saved(t, set))
-            continue;
-        int64_t start = set * layout->weight_count + layout->starts[id];
-        reorder(values + start, weights + start, &t->shape, true);
-        tensors[count] = stored_form(t, stored_name(t, set));
-        starts[count] = values + start;
-        st = tensors[count++].name ? OK : fail_memory();
-    }
-    if (st == OK)
-        st = write_file(path, tensors, starts, count, g, notes);
-    for (int i = 0; i < count; i++)
-        free((char *)tensors[i].name);
-    free(starts);
-    free(tensors);
-    free(values);
+    buffer_release(&a.room);
+    safetensors_close(a.stored);
     return st;
 }
 

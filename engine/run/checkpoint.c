@@ -207,10 +207,9 @@ status checkpoint_restore(job *j, const char *folder, int64_t step)
 {
     const char *path = j->weights_path = checkpoint_path(folder, step);
     const memory_layout *layout = &j->plan->layout;
-    int sets = 1 + layout->optimizer_state_count;
+    weights_file contents = {path, j->graph, layout, 1 + layout->optimizer_state_count, NULL};
     safetensors *file = NULL;
-    float *flat = calloc((size_t)(sets * layout->weight_count), sizeof *flat);
-    status st = flat && path ? safetensors_open(&file, path) : fail_memory();
+    status st = path ? safetensors_open(&file, path) : fail_memory();
     if (st == ERR_INPUT)
         st = fail(st, "%s\nMove this checkpoint away to continue from the one before it.",
                   status_message());
@@ -219,14 +218,13 @@ status checkpoint_restore(job *j, const char *folder, int64_t step)
         st = check_notes(file, j, path, step);
     if (st == OK) {
         read_origin(j, file);
-        st = weights_load(flat, &j->loaded, j->graph, layout, path, sets, true);
+        st = weights_load(executor_sink(j->executor), &j->loaded, &contents, true);
     }
     step_state state = {.step = step, .scaling.updates = step};
     if (st == OK && scales_loss(j))
         st = read_scaling(&state, file, path);
     if (st == OK)
-        st = executor_write_state(j->executor, flat, sets, &state);
+        st = executor_write_step(j->executor, &state);
     safetensors_close(file);
-    free(flat);
     return st;
 }

@@ -1,8 +1,8 @@
 /* A job's weights and optimizer state, onto the device and into files. */
+#include "engine/io/safetensors.h"
 #include "engine/models/input_notes.h"
 #include "engine/run/job.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Whether decoding can take the core of one of a kernel's threads, which stalls the others. */
@@ -13,59 +13,58 @@ static bool loader_may_stall(const job *j)
            threads + j->cfg->data.workers > j->cores.per_rank;
 }
 
-status job_start(job *j)
+static status load_weights(job *j, state_sink to)
 {
-    const memory_layout *layout = &j->plan->layout;
-    float *weights = malloc(((size_t)layout->weight_count + 1) * sizeof *weights);
-    if (!weights)
-        return fail_memory();
-    weights_initialize(weights, j->graph, layout, j->cfg->train.seed);
-    status st = OK;
-    if (j->weights_path)
-        st = weights_load(weights, &j->loaded, j->graph, layout, j->weights_path, 1,
-                          j->purpose != JOB_TRAIN);
-    if (st == OK && !j->problems)
-        st = executor_create(&j->executor, j->plan, &j->device, j->ranks, j->cfg->run.capture);
-    if (st == OK && !j->problems && loader_may_stall(j))
-        st = executor_time_programs(&j->pass_seconds, &j->update_seconds, j->executor,
-                                    job_pass_size(j));
-    if (st == OK && !j->problems)
-        st = executor_write_state(j->executor, weights, 1,
-                                  &(step_state){.scaling.scale = j->cfg->train.loss_scale});
-    free(weights);
+    weights_file file = {
+        .path = j->weights_path, .graph = j->graph, .layout = &j->plan->layout, .sets = 1};
+    return j->weights_path ? weights_load(to, &j->loaded, &file, j->purpose != JOB_TRAIN) : OK;
+}
+
+static status discard(void *context, int set, int64_t first, const float *values, int64_t count)
+{
+    (void)context, (void)set, (void)first, (void)values, (void)count;
+    return OK;
+}
+
+/* So that a wrong path is refused before a large arena is made. */
+static status check_opens(const char *path)
+{
+    safetensors *file = NULL;
+    status st = path ? safetensors_open(&file, path) : OK;
+    safetensors_close(file);
     return st;
 }
 
-/* A step checks its loss and gradient, so only the update that follows them can go unnoticed. */
-static status check_finite(const float *values, int64_t count, const char *path)
+status job_start(job *j)
 {
-    for (int64_t i = 0; i < count; i++)
-        if (!isfinite(values[i]))
-            return fail(ERR_RUNTIME,
-                        "%s: not written, because the last update overflowed; lower optimizer.lr",
-                        path);
-    return OK;
+    if (j->problems)
+        return load_weights(j, (state_sink){.write = discard});
+    TRY(check_opens(j->weights_path));
+    TRY(executor_create(&j->executor, j->plan, &j->device, j->ranks, j->cfg->run.capture));
+    if (loader_may_stall(j))
+        TRY(executor_time_programs(&j->pass_seconds, &j->update_seconds, j->executor,
+                                   job_pass_size(j)));
+    TRY(weights_draw(executor_sink(j->executor), j->graph, &j->plan->layout, j->cfg->train.seed));
+    TRY(load_weights(j, executor_sink(j->executor)));
+    return executor_write_step(j->executor,
+                               &(step_state){.scaling.scale = j->cfg->train.loss_scale});
 }
 
 status job_save(job *j, const char *path, int sets, const char *const *notes)
 {
-    int64_t count = sets * j->plan->layout.weight_count;
-    float *flat = calloc((size_t)count, sizeof *flat);
-    if (!flat)
-        return fail_memory();
     input_notes input;
     status st = input_notes_init(&input, j->cfg, class_labels_of(j->train));
     const char *all_notes[WEIGHTS_NOTE_STRINGS + 1] = {0};
     memcpy(all_notes, input.strings, sizeof input.strings);
     for (int i = input.string_count; i < WEIGHTS_NOTE_STRINGS && *notes; i++)
         all_notes[i] = *notes++;
+    weights_file file = {path, j->graph, &j->plan->layout, sets, all_notes};
+    file_draft draft;
     if (st == OK)
-        st = executor_read_state(flat, j->executor, sets);
+        st = draft_begin(&draft, path);
     if (st == OK)
-        st = check_finite(flat, count, path);
-    if (st == OK)
-        st = weights_save(path, flat, sets, j->graph, &j->plan->layout, all_notes);
+        st = draft_end(&draft,
+                       weights_write(draft_sink(&draft), executor_source(j->executor), &file));
     input_notes_release(&input);
-    free(flat);
     return st;
 }

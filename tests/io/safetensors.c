@@ -44,7 +44,12 @@ static void assert_values(const safetensors *file, const char *name, const float
 {
     float *values = malloc(count * sizeof *values);
     require(values);
-    assert_ok(safetensors_read(values, file, safetensors_find(file, name)));
+    assert_ok(safetensors_read(values, file, safetensors_find(file, name), 0, (int64_t)count));
+    assert_memory_equal(values, expected, count * sizeof *values);
+    size_t skipped = count / 3;
+    memset(values + skipped, 0, (count - skipped) * sizeof *values);
+    assert_ok(safetensors_read(values + skipped, file, safetensors_find(file, name),
+                               (int64_t)skipped, (int64_t)(count - skipped)));
     assert_memory_equal(values, expected, count * sizeof *values);
     free(values);
 }
@@ -64,11 +69,28 @@ static void reads_what_the_python_package_wrote(void **state)
     assert_values(file, "half", (float[]){1, -2.5F, 65504, 0x1p-24F, 0x1p-14F, -INFINITY}, 6);
     assert_values(file, "brain", (float[]){1, -3.140625F, 0x1p100F}, 3);
     assert_values(file, "double", (float[]){0.1F, -1e30F}, 2);
-    assert_ok(safetensors_read(NULL, file, safetensors_find(file, "empty")));
+    assert_ok(safetensors_read(NULL, file, safetensors_find(file, "empty"), 0, 0));
     float value;
-    assert_error(safetensors_read(&value, file, safetensors_find(file, "bn.num_batches_tracked")),
-                 ERR_INPUT, "is I64");
+    assert_error(
+        safetensors_read(&value, file, safetensors_find(file, "bn.num_batches_tracked"), 0, 1),
+        ERR_INPUT, "is I64");
     safetensors_close(file);
+}
+
+static status write_whole(const char *path, const stored_tensor *tensors,
+                          const float *const *values, int count, const char *const *metadata)
+{
+    file_draft draft;
+    TRY(draft_begin(&draft, path));
+    byte_sink to = draft_sink(&draft);
+    status st = safetensors_write_header(to, path, tensors, count, metadata);
+    for (int i = 0; st == OK && i < count; i++) {
+        size_t size_bytes = sizeof(float);
+        for (int axis = 0; axis < tensors[i].rank; axis++)
+            size_bytes *= (size_t)tensors[i].dims[axis];
+        st = size_bytes ? to.write(to.context, values[i], size_bytes) : OK;
+    }
+    return draft_end(&draft, st);
 }
 
 static void writes_the_python_packages_bytes(void **state)
@@ -78,7 +100,7 @@ static void writes_the_python_packages_bytes(void **state)
         {"a.bias", 0, {0}}, {"a.empty", 1, {0}}, {"a.weight", 2, {2, 3}}};
     const float *values[] = {(float[]){2.5F}, NULL, ramp};
     const char *metadata[] = {"note", "a \"quoted\" \xc3\xa9", NULL};
-    assert_ok(safetensors_write("w", tensors, values, 3, metadata));
+    assert_ok(write_whole("w", tensors, values, 3, metadata));
     char *ours, *theirs;
     size_t our_bytes, their_bytes;
     assert_ok(file_read(&ours, &our_bytes, "w", 4096));
@@ -93,19 +115,18 @@ static void a_refused_write_keeps_the_old_file(void **state)
 {
     (void)state;
     const float *values[] = {ramp, ramp};
-    assert_ok(safetensors_write("w", NULL, NULL, 0, NULL));
-    assert_error(
-        safetensors_write("w", (stored_tensor[]){{"a", 0, {0}}, {"a", 0, {0}}}, values, 2, NULL),
-        ERR_INPUT, "is taken");
-    assert_error(safetensors_write("w", &(stored_tensor){"__metadata__", 0, {0}}, values, 1, NULL),
+    assert_ok(write_whole("w", NULL, NULL, 0, NULL));
+    assert_error(write_whole("w", (stored_tensor[]){{"a", 0, {0}}, {"a", 0, {0}}}, values, 2, NULL),
                  ERR_INPUT, "is taken");
-    assert_error(safetensors_write("w", &(stored_tensor){"\xff", 0, {0}}, values, 1, NULL),
-                 ERR_INPUT, "UTF-8");
-    assert_error(safetensors_write("w", &(stored_tensor){"a", 1, {-1}}, values, 1, NULL), ERR_INPUT,
+    assert_error(write_whole("w", &(stored_tensor){"__metadata__", 0, {0}}, values, 1, NULL),
+                 ERR_INPUT, "is taken");
+    assert_error(write_whole("w", &(stored_tensor){"\xff", 0, {0}}, values, 1, NULL), ERR_INPUT,
+                 "UTF-8");
+    assert_error(write_whole("w", &(stored_tensor){"a", 1, {-1}}, values, 1, NULL), ERR_INPUT,
                  "shape");
-    assert_error(safetensors_write("w", NULL, NULL, 0, (const char *[]){"k", "\xff", NULL}),
-                 ERR_INPUT, "UTF-8");
-    assert_error(safetensors_write("absent/w", NULL, NULL, 0, NULL), ERR_RUNTIME, "cannot write");
+    assert_error(write_whole("w", NULL, NULL, 0, (const char *[]){"k", "\xff", NULL}), ERR_INPUT,
+                 "UTF-8");
+    assert_error(write_whole("absent/w", NULL, NULL, 0, NULL), ERR_RUNTIME, "cannot write");
     safetensors *file;
     assert_ok(safetensors_open(&file, "w"));
     assert_int_equal(safetensors_count(file), 0);
@@ -134,12 +155,12 @@ static void converts_long_tensors_and_refuses_overflow(void **state)
     assert_ok(safetensors_open(&file, "w"));
     assert_values(file, "t", floats, COUNT);
     require(truncate("w", 1000) == 0);
-    assert_error(safetensors_read(floats, file, 0), ERR_INPUT, "cut short while open");
+    assert_error(safetensors_read(floats, file, 0, 0, COUNT), ERR_INPUT, "cut short while open");
     safetensors_close(file);
 
     write_raw(ONE("F64", "", "0,8"), &(double){1e300}, 8);
     assert_ok(safetensors_open(&file, "w"));
-    assert_error(safetensors_read(floats, file, 0), ERR_INPUT, "does not fit a float");
+    assert_error(safetensors_read(floats, file, 0, 0, 1), ERR_INPUT, "does not fit a float");
     safetensors_close(file);
 }
 
