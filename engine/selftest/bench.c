@@ -65,7 +65,7 @@ typedef struct {
 
 static size_t operand_bytes(const installation *in, int slot)
 {
-    return shape_bytes(&call_slot(in->call, slot)->shape);
+    return tensor_span_bytes(call_slot(in->call, slot));
 }
 
 static status install(installation *in)
@@ -115,6 +115,18 @@ static status send(const installation *in)
     return b->device->upload(in->stream, in->pass, in->call->pass, sizeof(pass_header));
 }
 
+/* Whether `after` has what `t` has between its pixels. */
+static bool gaps_are_kept(const char *after, const tensor *t)
+{
+    size_t element_bytes = dtype_bytes(t->shape.type), span_bytes = tensor_span_bytes(t);
+    size_t used = (size_t)t->shape.dims[AXIS_C] * element_bytes;
+    size_t pitch = (size_t)t->pitch * element_bytes;
+    for (size_t at = used; pitch && at < span_bytes; at += pitch)
+        if (memcmp(after + at, (const char *)t->data + at, pitch - used) != 0)
+            return false;
+    return true;
+}
+
 static status execute(void *after[SLOT_COUNT], const installation *in)
 {
     bench *b = in->bench;
@@ -131,9 +143,12 @@ static status execute(void *after[SLOT_COUNT], const installation *in)
         after[slot] = block + offsets[slot];
     }
     TRY(b->device->stream_wait_idle(in->stream));
-    for (int slot = 0; slot < SLOT_COUNT; slot++)
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
         if (after[slot] && memcmp((char *)after[slot] - offsets[slot], b->pool, offsets[slot]) != 0)
             return fail(ERR_RUNTIME, "it wrote before the start of an operand");
+        if (after[slot] && !gaps_are_kept(after[slot], call_slot(in->call, slot)))
+            return fail(ERR_RUNTIME, "it wrote between the pixels of a slice");
+    }
     if (in->where->in_place)
         after[SLOT_OUT] = after[0];
     return OK;

@@ -5,6 +5,7 @@
 #include "comm/comm.h"
 #include "engine/selftest/outcome.h"
 #include "kernels/backend.h"
+#include "kernels/slices.h"
 
 typedef struct {
     backend *device, reference;
@@ -54,7 +55,8 @@ static inline const tensor *call_slot(const kernel_call *call, int slot)
 
 /* Leaves the call's operands alone, and gives what each slot held afterwards. Every operand and the
  * workspace has an allocation that ends where it does, for the tools that detect overruns. It is a
- * failure to write before an operand, or to give other bits in a replay. */
+ * failure to write before an operand or between a slice's pixels, or to give other bits in a
+ * replay. */
 status bench_run_device(void *after[SLOT_COUNT], bench *b, const kernel_call *call,
                         const placement *where);
 

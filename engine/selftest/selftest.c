@@ -23,6 +23,7 @@ static kernel_cases *const cases[KERNEL_ROWS] = {
     [KERNEL_NORM_BACKWARD] = cases_norm,
     [KERNEL_ACTIVATION] = cases_activation,
     [KERNEL_ACTIVATION_BACKWARD] = cases_activation,
+    [KERNEL_RELU_MASK] = cases_relu_mask,
     [KERNEL_MAX_POOL] = cases_pool,
     [KERNEL_MAX_POOL_BACKWARD] = cases_pool,
     [KERNEL_AVG_POOL] = cases_pool,

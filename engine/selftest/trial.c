@@ -93,6 +93,34 @@ void trial_misalign(trial *t, int slot)
     t->where.offsets[slot] = 32;
 }
 
+void trial_slice(trial *t, int slot, margins around)
+{
+    tensor *slice = (tensor *)call_slot(&t->call, slot), dense = *slice;
+    size_t element_bytes = dtype_bytes(dense.shape.type);
+    slice->pitch = around.before + dense.shape.dims[AXIS_C] + around.after;
+    slice->data = bench_take(t->bench, tensor_span_bytes(slice));
+    memset(slice->data, POISON, tensor_span_bytes(slice));
+    for (int64_t i = 0, count = shape_count(&dense.shape); i < count; i++)
+        element_set(slice, i, element_get(&dense, i));
+    t->where.offsets[slot] = (size_t)around.before * element_bytes;
+    t->where.in_place &= slot != 0 && slot != SLOT_OUT;
+}
+
+void trial_slice_all(trial *t, margins around)
+{
+    if (!around.before && !around.after)
+        return;
+    operand_set allowed = kernel_slices(t->call.kind);
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+        const tensor *operand = call_slot(&t->call, slot);
+        if ((allowed.in | allowed.out << SLOT_OUT) >> slot & 1 && tensor_present(operand) &&
+            operand->shape.type != DTYPE_U8) {
+            trial_slice(t, slot, around);
+            around.after += 8;
+        }
+    }
+}
+
 /* The reference writes doubles for outputs with a tolerance, so that it adds no error itself. */
 static kernel_call reference_call(const trial *t)
 {
@@ -104,7 +132,7 @@ static kernel_call reference_call(const trial *t)
         tensor_shape shape = start->shape;
         shape.type = t->tolerances[i].limit > 0 ? DTYPE_F64 : shape.type;
         call.out[i] = take_tensor(t, shape);
-        if (shape.type == start->shape.type)
+        if (shape.type == start->shape.type && !start->pitch)
             memcpy(call.out[i].data, start->data, shape_bytes(&shape));
         else
             for (int64_t j = 0, count = shape_count(&shape); j < count; j++)
@@ -122,13 +150,14 @@ static status judge(const trial *t)
     TRY(bench_run_reference(b, wanted));
     for (int i = t->where.in_place; i < CALL_MAX_INPUTS; i++) {
         const tensor *in = &t->call.in[i];
-        if (after[i] && memcmp(after[i], in->data, shape_bytes(&in->shape)) != 0)
+        if (after[i] && memcmp(after[i], in->data, tensor_span_bytes(in)) != 0)
             return fail(ERR_RUNTIME, "it changed in[%d]", i);
     }
     if (b->kind == KERNEL_BEGIN_UPDATE)
         return compare_step_states(b->cell, after[SLOT_OUT], wanted.out[0].data, LIMIT_DOUBLE);
     for (int i = 0; i < CALL_MAX_OUTPUTS; i++) {
-        tensor got = {.data = after[SLOT_OUT + i], .shape = t->call.out[i].shape};
+        tensor got = t->call.out[i];
+        got.data = after[SLOT_OUT + i];
         if (got.data && compare_tensors(b->cell, &got, &wanted.out[i], t->tolerances[i]) != OK)
             return fail(ERR_RUNTIME, "out[%d] %s", i, status_message());
     }
@@ -141,12 +170,15 @@ static void describe_operand(FILE *out, const trial *t, int slot)
     static const char *const types[] = {
         [DTYPE_F32] = "f32",         [DTYPE_F64] = "f64",   [DTYPE_U8] = "u8",  [DTYPE_I32] = "i32",
         [DTYPE_FIXED64] = "fixed64", [DTYPE_BF16] = "bf16", [DTYPE_F16] = "f16"};
-    const tensor_shape *shape = &call_slot(&t->call, slot)->shape;
+    const tensor *operand = call_slot(&t->call, slot);
+    const tensor_shape *shape = &operand->shape;
     if (shape->rank == 0)
         return;
     fprintf(out, "%s[%d] %s ", slot < SLOT_OUT ? "in" : "out", slot % SLOT_OUT, types[shape->type]);
     for (int i = 0; i < shape->rank; i++)
         fprintf(out, "%s%" PRId64, i ? "x" : "", shape->dims[i]);
+    if (operand->pitch)
+        fprintf(out, " with pitch %" PRId64, operand->pitch);
     if (t->where.offsets[slot])
         fprintf(out, " at +%zu", t->where.offsets[slot]);
     fputs(", ", out);

@@ -55,6 +55,18 @@ void trial_plant(const tensor *values, const double *specials, int count);
 /* Gives a weight-like operand the least alignment that the flat parameters give one. */
 void trial_misalign(trial *t, int slot);
 
+/* The channels of a wider image that lie on each side of a slice. */
+typedef struct {
+    int before, after;
+} margins;
+
+/* Moves a finished operand into a wider image, whose other channels are poison. */
+void trial_slice(trial *t, int slot, margins around);
+
+/* Does so for each operand that kernels/slices.h allows and that is not a mask, and gives each a
+ * pitch of its own. Without margins it does nothing. */
+void trial_slice_all(trial *t, margins around);
+
 /* Counts the case in the bench's cell, with its failure if there is one. */
 void trial_run(trial *t);
 

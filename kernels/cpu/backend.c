@@ -41,6 +41,7 @@ static const host_kernel_table table = {
         [KERNEL_NORM_BACKWARD] = {.run = cpu_norm_backward, .workspace = cpu_norm_workspace},
         [KERNEL_ACTIVATION] = {.run = cpu_activation},
         [KERNEL_ACTIVATION_BACKWARD] = {.run = cpu_activation_backward},
+        [KERNEL_RELU_MASK] = {.run = cpu_relu_mask},
         [KERNEL_MAX_POOL] = {.run = cpu_max_pool},
         [KERNEL_MAX_POOL_BACKWARD] = {.run = cpu_pool_backward},
         [KERNEL_AVG_POOL] = {.run = cpu_avg_pool},

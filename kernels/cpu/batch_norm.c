@@ -35,15 +35,21 @@ static layout layout_of(const kernel_call *call)
     return l;
 }
 
-/* `rows` rows by `width` channels, starting at element `start`, in channel `channel`. */
+/* `rows` rows by `width` channels, from `row` and `channel` on. */
 typedef struct {
-    int64_t start, rows, channel, width;
+    int64_t row, rows, channel, width;
 } block;
+
+/* The block's first channel in its row `r`. */
+PORTABLE float *block_row(const tensor *t, block b, int64_t r)
+{
+    return cpu_pixel(t, b.row + r) + b.channel;
+}
 
 /* Adds the sums of x and x^2. Measuring from the block's first row avoids cancellation. */
 PORTABLE void sum_moments(double *sums, const kernel_call *call, const layout *l, block b)
 {
-    const float *x = (const float *)call->in[0].data + b.start;
+    const float *x = block_row(&call->in[0], b, 0);
     float first[TILE] = {0}, second[TILE] = {0};
     for (int64_t r = 1; r < b.rows; r++)
         for (int64_t c = 0; c < b.width; c++) {
@@ -78,15 +84,15 @@ PORTABLE void add_block(double *sums, const layout *l, block b, const float *fir
 PORTABLE void sum_gradients(double *sums, const kernel_call *call, const layout *l, block b,
                             bool masks)
 {
-    const float *dy = (const float *)call->in[0].data + b.start;
-    const float *x = (const float *)call->in[1].data + b.start;
+    const float *dy = block_row(&call->in[0], b, 0), *x = block_row(&call->in[1], b, 0);
+    const int64_t dy_pitch = tensor_pitch(&call->in[0]);
     const float *beta = (const float *)call->in[3].data + b.channel;
     const float *mean = (const float *)call->in[4].data + b.channel, *scale = l->scale + b.channel;
     float first[TILE] = {0}, second[TILE] = {0};
     for (int64_t r = 0; r < b.rows; r++)
         for (int64_t c = 0; c < b.width; c++) {
             float centred = x[r * l->channels + c] - mean[c];
-            float g = unmasked(dy[r * l->channels + c], centred, scale[c], beta[c], masks);
+            float g = unmasked(dy[r * dy_pitch + c], centred, scale[c], beta[c], masks);
             first[c] += g;
             second[c] += g * centred;
         }
@@ -100,26 +106,28 @@ PORTABLE bool keeps_gradient(const kernel_call *call)
     return p->activates && (p->activation != ACTIVATION_RELU || tensor_present(&call->in[6]));
 }
 
-/* Where it does so: daddend, or else dx. NULL if neither is wanted. */
-PORTABLE float *kept_gradient(const kernel_call *call)
+/* Where it does so: daddend, or else dx. It is absent if neither is wanted. */
+PORTABLE const tensor *kept_gradient(const kernel_call *call)
 {
-    return call->out[tensor_present(&call->out[3]) ? 3 : 0].data;
+    return &call->out[tensor_present(&call->out[3]) ? 3 : 0];
 }
 
 /* As sum_gradients, and stores g. `gradient` takes dy and the activation's input. */
 PORTABLE void sum_and_keep(double *sums, const kernel_call *call, const layout *l, block b,
                            float (*gradient)(float, float), bool adds)
 {
-    const float *dy = call->in[0].data, *x = call->in[1].data, *addend = call->in[6].data;
+    const tensor *kept = kept_gradient(call);
     const float *beta = (const float *)call->in[3].data + b.channel;
     const float *mean = (const float *)call->in[4].data + b.channel, *scale = l->scale + b.channel;
-    float first[TILE] = {0}, second[TILE] = {0}, unwanted[TILE], *kept = kept_gradient(call);
-    for (int64_t i = b.start; i < b.start + b.rows * l->channels; i += l->channels) {
-        float *row = kept ? kept + i : unwanted;
+    float first[TILE] = {0}, second[TILE] = {0}, unwanted[TILE];
+    for (int64_t r = 0; r < b.rows; r++) {
+        const float *dy = block_row(&call->in[0], b, r), *x = block_row(&call->in[1], b, r);
+        const float *addend = adds ? block_row(&call->in[6], b, r) : NULL;
+        float *row = tensor_present(kept) ? block_row(kept, b, r) : unwanted;
         INDEPENDENT
         for (int64_t c = 0; c < b.width; c++) {
-            float centred = x[i + c] - mean[c], v = centred * scale[c] + beta[c];
-            float g = gradient(dy[i + c], adds ? v + addend[i + c] : v);
+            float centred = x[c] - mean[c], v = centred * scale[c] + beta[c];
+            float g = gradient(dy[c], adds ? v + addend[c] : v);
             row[c] = g;
             first[c] += g;
             second[c] += g * centred;
@@ -158,8 +166,7 @@ VECTORIZED static void sum_parts(const kernel_call *call, work_range range)
         int64_t end = part_start(l.valid_rows, l.parts, part + 1);
         for (int64_t row = part_start(l.valid_rows, l.parts, part); row < end; row += BLOCK_ROWS)
             for (int64_t c = 0; c < l.channels; c += TILE) {
-                block b = {row * l.channels + c, min_i64(BLOCK_ROWS, end - row), c,
-                           min_i64(TILE, l.channels - c)};
+                block b = {row, min_i64(BLOCK_ROWS, end - row), c, min_i64(TILE, l.channels - c)};
                 if (call->kind == KERNEL_NORM_STATISTICS)
                     sum_moments(sums + c, call, &l, b);
                 else if (keeps_gradient(call))
@@ -207,8 +214,8 @@ static void set_scales(const layout *l, const float *gamma, const float *varianc
 
 static void zero_padding(const tensor *t, const layout *l)
 {
-    memset((float *)t->data + l->valid_rows * l->channels, 0,
-           (size_t)((l->rows - l->valid_rows) * l->channels) * sizeof(float));
+    for (int64_t row = l->valid_rows; row < l->rows; row++)
+        memset(cpu_pixel(t, row), 0, (size_t)l->channels * sizeof(float));
 }
 
 /* Runs `function` over the valid rows of out[0], and zeroes the others. */
@@ -225,13 +232,15 @@ PORTABLE void write_outputs(const kernel_call *call, work_range range, float (*a
     const layout l = layout_of(call);
     const float *x = call->in[0].data, *beta = call->in[2].data, *mean = call->in[3].data;
     const float *addend = call->in[5].data;
-    float *y = call->out[0].data, least = call->params.norm.activates ? 0 : -INFINITY;
-    for (int64_t i = range.begin * l.channels; i < range.end * l.channels; i += l.channels) {
+    float least = call->params.norm.activates ? 0 : -INFINITY;
+    for (int64_t row = range.begin; row < range.end; row++) {
+        int64_t i = row * l.channels;
+        float *y = cpu_pixel(&call->out[0], row);
         INDEPENDENT
         for (int64_t c = 0; c < l.channels; c++) {
             float v = (x[i + c] - mean[c]) * l.scale[c] + beta[c];
             v = adds ? v + addend[i + c] : v;
-            y[i + c] = activate ? activate(v) : v < least ? least : v;
+            y[c] = activate ? activate(v) : v < least ? least : v;
         }
     }
 }
@@ -262,17 +271,19 @@ void cpu_norm(const kernel_call *call)
     write_rows(forward_rows, call, &l);
 }
 
-PORTABLE void write_gradients(const kernel_call *call, work_range range, const float *dy,
+PORTABLE void write_gradients(const kernel_call *call, work_range range, const tensor *gradient,
                               bool masks)
 {
     const layout l = layout_of(call);
     const float *x = call->in[1].data, *beta = call->in[3].data, *mean = call->in[4].data;
     float *dx = call->out[0].data;
-    for (int64_t i = range.begin * l.channels; i < range.end * l.channels; i += l.channels) {
+    for (int64_t row = range.begin; row < range.end; row++) {
+        int64_t i = row * l.channels;
+        const float *dy = cpu_pixel(gradient, row);
         INDEPENDENT
         for (int64_t c = 0; c < l.channels; c++) {
             float centred = x[i + c] - mean[c];
-            float g = unmasked(dy[i + c], centred, l.scale[c], beta[c], masks);
+            float g = unmasked(dy[c], centred, l.scale[c], beta[c], masks);
             dx[i + c] = (g - l.offset[c] - centred * l.slope[c]) * l.scale[c];
         }
     }
@@ -283,9 +294,9 @@ VECTORIZED static void backward_rows(const kernel_call *call, work_range range)
     if (keeps_gradient(call))
         write_gradients(call, range, kept_gradient(call), false);
     else if (call->params.norm.activates)
-        write_gradients(call, range, call->in[0].data, true);
+        write_gradients(call, range, &call->in[0], true);
     else
-        write_gradients(call, range, call->in[0].data, false);
+        write_gradients(call, range, &call->in[0], false);
 }
 
 void cpu_norm_backward(const kernel_call *call)

@@ -36,6 +36,12 @@ static inline int64_t part_start(int64_t count, int64_t parts, int64_t part)
     return count / parts * part + min_i64(part, count % parts);
 }
 
+/* A pixel's channels, also in a slice. */
+PORTABLE float *cpu_pixel(const tensor *t, int64_t pixel)
+{
+    return (float *)t->data + pixel * tensor_pitch(t);
+}
+
 /* Channels that a kernel holds on its stack at a time. */
 enum { TILE = 256 };
 
@@ -61,6 +67,7 @@ void cpu_lrn_backward(const kernel_call *call);
 void cpu_normalize(const kernel_call *call);
 void cpu_activation(const kernel_call *call);
 void cpu_activation_backward(const kernel_call *call);
+void cpu_relu_mask(const kernel_call *call);
 void cpu_max_pool(const kernel_call *call);
 void cpu_avg_pool(const kernel_call *call);
 void cpu_pool_backward(const kernel_call *call);

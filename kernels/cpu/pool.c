@@ -79,8 +79,8 @@ VECTORIZED static void max_rows(const kernel_call *call, work_range range)
     for (int64_t row = range.begin; row < range.end; row++)
         for (int64_t column = 0; column < width; column++) {
             const patch p = patch_at(call, row, column);
-            int64_t start = (row * width + column) * channels, c = 0;
-            float *y = (float *)call->out[0].data + start;
+            int64_t pixel = row * width + column, start = pixel * channels, c = 0;
+            float *y = cpu_pixel(&call->out[0], pixel);
             uint8_t *taps = call->out[1].data ? (uint8_t *)call->out[1].data + start : NULL;
             for (; c + MAX_WIDTH <= channels; c += MAX_WIDTH)
                 maximum(y, taps, &p, c, MAX_WIDTH);
@@ -123,13 +123,13 @@ PORTABLE void spread_row(float *dx_row, const kernel_call *call, int64_t n, int6
     const window *w = &call->params.pool.window;
     const int64_t channels = in[AXIS_C];
     for (int64_t ow = 0; ow < out[AXIS_W]; ow++) {
-        int64_t start = ((n * out[AXIS_H] + oh) * out[AXIS_W] + ow) * channels;
-        const float *dy = (const float *)call->in[0].data + start;
+        int64_t pixel = (n * out[AXIS_H] + oh) * out[AXIS_W] + ow;
+        const float *dy = cpu_pixel(&call->in[0], pixel);
         tap_range columns = taps_inside(w, 1, ow, in[AXIS_W]);
         for (int s = columns.first; s < columns.end; s++) {
             float *dx = dx_row + window_position(w, 1, ow, s) * channels;
             if (call->kind == KERNEL_MAX_POOL_BACKWARD) {
-                const uint8_t *taps = (const uint8_t *)call->in[1].data + start;
+                const uint8_t *taps = (const uint8_t *)call->in[1].data + pixel * channels;
                 int32_t tap = r * w->kernel[1] + s;
                 INDEPENDENT
                 for (int64_t c = 0; c < channels; c++) {

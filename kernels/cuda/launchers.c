@@ -9,6 +9,7 @@ cuda_kernel cuda_kernel_for(kernel_kind kind)
         [KERNEL_NORM_BACKWARD] = {cuda_norm_backward, cuda_norm_backward_workspace},
         [KERNEL_ACTIVATION] = {cuda_activation, NULL},
         [KERNEL_ACTIVATION_BACKWARD] = {cuda_activation_backward, NULL},
+        [KERNEL_RELU_MASK] = {cuda_relu_mask, NULL},
         [KERNEL_MAX_POOL] = {cuda_max_pool, NULL},
         [KERNEL_MAX_POOL_BACKWARD] = {cuda_max_pool_backward, NULL},
         [KERNEL_AVG_POOL] = {cuda_avg_pool, cuda_avg_pool_workspace},

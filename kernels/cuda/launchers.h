@@ -1,7 +1,8 @@
 /* Our own CUDA kernels, as C functions. Each launcher puts one call of kernels/call.h on a stream,
  * and may be captured: it allocates nothing, waits for nothing and reads no device memory. The
  * order of its additions depends on the call's shapes and the card's size alone, given operands on
- * 16-byte boundaries. Others are allowed, and take a slower path with an order of its own. */
+ * 16-byte boundaries, as every pixel of a slice must then be. Others are allowed, and take a slower
+ * path with an order of its own. */
 #ifndef KERNELS_CUDA_LAUNCHERS_H
 #define KERNELS_CUDA_LAUNCHERS_H
 
@@ -23,8 +24,9 @@ typedef struct {
 typedef cudaError_t cuda_launcher(const kernel_call *call, cuda_target on);
 typedef size_t cuda_workspace(const kernel_call *call, cuda_target on);
 
-cuda_launcher cuda_normalize, cuda_convert, cuda_activation, cuda_activation_backward, cuda_dropout,
-    cuda_binary, cuda_spatial_sum, cuda_copy_channels;
+cuda_launcher cuda_activation, cuda_activation_backward, cuda_relu_mask;
+cuda_launcher cuda_normalize, cuda_convert, cuda_dropout, cuda_binary, cuda_spatial_sum,
+    cuda_copy_channels;
 cuda_launcher cuda_norm_statistics, cuda_norm, cuda_norm_backward, cuda_norm_running;
 cuda_launcher cuda_max_pool, cuda_max_pool_backward, cuda_avg_pool, cuda_avg_pool_backward;
 cuda_launcher cuda_lrn, cuda_lrn_backward;

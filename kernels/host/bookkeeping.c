@@ -17,7 +17,7 @@ void host_tally(const kernel_call *call)
 void host_fill(const kernel_call *call)
 {
     const tensor *y = &call->out[0];
-    if (call->params.fill_value == 0) {
+    if (call->params.fill_value == 0 && !y->pitch) {
         memset(y->data, 0, shape_bytes(&y->shape));
         return;
     }

@@ -16,7 +16,8 @@ typedef struct {
 } host_kernel;
 
 typedef struct {
-    bool takes_any_type; /* else it computes in fp32 alone */
+    bool takes_any_type;   /* else it computes in fp32 alone */
+    bool takes_any_slices; /* else those of kernels/slices.h */
     host_kernel kernels[KERNEL_COUNT];
 } host_kernel_table;
 

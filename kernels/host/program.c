@@ -1,6 +1,7 @@
 /* Memory and programs on the host. */
 #include "base/text.h"
 #include "kernels/host/host.h"
+#include "kernels/slices.h"
 
 #include <omp.h>
 #include <stdlib.h>
@@ -38,6 +39,17 @@ static void release(backend *be, void *memory)
     free(memory);
 }
 
+static bool has_fitting_slices(const host_kernel_table *table, const kernel_call *call)
+{
+    return table->takes_any_slices || call_slices_within(call, kernel_slices(call->kind));
+}
+
+static status takes_slices(bool *out, backend *be, const kernel_call *call)
+{
+    *out = has_fitting_slices(be->internal, call);
+    return OK;
+}
+
 static status find_kernel(const host_kernel **out, const backend *be, const kernel_call *call)
 {
     const host_kernel_table *table = be->internal;
@@ -47,6 +59,9 @@ static status find_kernel(const host_kernel **out, const backend *be, const kern
         (from == DTYPE_F64 && to == DTYPE_F64) || dtype_is_narrow(from) || dtype_is_narrow(to);
     if ((!(*out)->run && !(*out)->execute) || (other_type && !table->takes_any_type))
         return fail(ERR_RUNTIME, "the %s back end has no %s kernel for these types", be->name,
+                    kernel_name(call->kind));
+    if (!has_fitting_slices(table, call))
+        return fail(ERR_RUNTIME, "the %s back end's %s kernel cannot take these slices", be->name,
                     kernel_name(call->kind));
     return OK;
 }
@@ -124,6 +139,7 @@ void host_backend_init(backend *be, const host_kernel_table *table)
         .allocate_pinned = allocate,
         .release_pinned = release,
         .workspace_bytes = workspace_bytes,
+        .takes_slices = takes_slices,
         .program_create = program_create,
         .program_destroy = program_destroy,
     };

@@ -51,8 +51,9 @@ void ref_activation_backward(const kernel_call *call)
 void ref_relu_mask(const kernel_call *call)
 {
     const tensor *y = &call->in[0], *mask = &call->out[0];
-    uint8_t *bytes = memset(mask->data, 0, shape_bytes(&mask->shape));
-    for (int64_t i = 0; i < count_of(y); i++)
-        if (!(element_get(y, i) <= 0))
-            bytes[mask_byte(mask, y, i)] |= 1U << place_of(y, i).c % 8;
+    for (int64_t i = 0; i < count_of(y); i++) {
+        int64_t byte = mask_byte(mask, y, i), bit = place_of(y, i).c % 8;
+        int earlier = bit ? (int)element_get(mask, byte) : 0;
+        element_set(mask, byte, earlier | !(element_get(y, i) <= 0) << bit);
+    }
 }

@@ -23,6 +23,7 @@ void ref_sums_end(const kernel_call *call)
 
 static const host_kernel_table table = {
     .takes_any_type = true,
+    .takes_any_slices = true,
     .kernels = {
         [KERNEL_NORMALIZE] = {.run = ref_normalize},
         [KERNEL_CONV] = {.run = ref_conv, .workspace = ref_sums_workspace},

@@ -14,6 +14,8 @@ typedef enum {
     FAULT_REFUSES,
     FAULT_TF32,
     FAULT_CONSTANT_RATE,
+    FAULT_READS_DENSE,
+    FAULT_WRITES_NEIGHBOUR,
 } fault;
 
 typedef struct {
@@ -34,6 +36,7 @@ static kernel_call overwrite_last(const tensor *t)
 /* Writes what the device does instead of `call`, and returns how many calls that is. */
 static int spoil(kernel_call out[2], faulty_device *d, const kernel_call *call)
 {
+    const tensor *y = &call->out[0];
     out[0] = out[1] = *call;
     switch (call->kind == d->kind ? d->fault : FAULT_NONE) {
     case FAULT_LAST_ELEMENT:
@@ -54,6 +57,13 @@ static int spoil(kernel_call out[2], faulty_device *d, const kernel_call *call)
     case FAULT_CONSTANT_RATE:
         out[0].params.begin_update.schedule.policy = SCHEDULE_CONSTANT;
         return 1;
+    case FAULT_READS_DENSE:
+        out[0].in[0].pitch = 0;
+        return 1;
+    case FAULT_WRITES_NEIGHBOUR:
+        out[1] = overwrite_last(
+            &(tensor){.data = y->data, .shape = shape_vector(y->shape.type, y->pitch)});
+        return y->pitch ? 2 : 1;
     default:
         return 1;
     }
@@ -148,6 +158,8 @@ static void other_faults_are_named(void **state)
         {KERNEL_MUL, FAULT_CHANGES_INPUT, "mul", "changed in[1]"},
         {KERNEL_AVG_POOL, FAULT_WRITES_NOTHING, "avg_pool", "nan"},
         {KERNEL_CLOCK, FAULT_WRITES_NOTHING, "clock", "it read 0"},
+        {KERNEL_RELU_MASK, FAULT_READS_DENSE, "relu_mask", "with pitch 64"},
+        {KERNEL_NORM, FAULT_WRITES_NEIGHBOUR, "norm", "between the pixels of a slice"},
         {KERNEL_TALLY, FAULT_REFUSES, "tally", "not today"},
         {KERNEL_BEGIN_UPDATE, FAULT_CONSTANT_RATE, "steps_vs_reference", "step 2: rate"},
         {KERNEL_NORM_RUNNING, FAULT_WRITES_NOTHING, "steps_vs_reference", "norm1.running_mean"},

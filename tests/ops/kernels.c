@@ -2,6 +2,7 @@
  * operand has a buffer of its own between guards, because oneDNN's generated code is invisible to
  * AddressSanitizer. */
 #include "kernels/host/element.h"
+#include "kernels/slices.h"
 #include "tests/ops/harness.h"
 
 #include <sanitizer/asan_interface.h>
@@ -32,6 +33,36 @@ static void guarded_destroy(void *data, size_t size_bytes, kernel_kind kind)
     free(block);
 }
 
+static size_t element_bytes(const tensor *t)
+{
+    return dtype_bytes(t->shape.type);
+}
+
+static char *element_address(const tensor *t, int64_t i)
+{
+    return (char *)t->data + (size_t)element_place(t, i) * element_bytes(t);
+}
+
+/* Gives `t` a buffer of its own. A slice that stays one has poison between its pixels. */
+static void operand_create(tensor *t, bool copies, bool keeps_slices)
+{
+    const tensor from = *t;
+    t->pitch = keeps_slices ? t->pitch : 0;
+    t->data = guarded_create(copies && !from.pitch ? from.data : NULL, tensor_span_bytes(t));
+    for (int64_t i = 0; copies && from.pitch && i < shape_count(&t->shape); i++)
+        memcpy(element_address(t, i), element_address(&from, i), element_bytes(t));
+}
+
+static void operand_destroy(const tensor *t, kernel_kind kind)
+{
+    const unsigned char *bytes = t->data;
+    for (size_t i = 0; t->pitch && i < tensor_span_bytes(t); i++)
+        if ((int64_t)(i / element_bytes(t)) % t->pitch >= t->shape.dims[AXIS_C] &&
+            bytes[i] != POISON)
+            fail_test("kernel %d wrote between the pixels of a slice", kind);
+    guarded_destroy(t->data, tensor_span_bytes(t), kind);
+}
+
 static bool reads_outputs(kernel_kind kind)
 {
     return kind == KERNEL_COPY_CHANNELS || kind >= KERNEL_ACCUMULATE;
@@ -42,7 +73,11 @@ static void compare(const tensor *got, const tensor *wanted, kernel_kind kind)
 {
     if (wanted->shape.type == DTYPE_U8 || wanted->shape.type == DTYPE_FIXED64 ||
         kind == KERNEL_COPY_CHANNELS) {
-        assert_memory_equal(got->data, wanted->data, shape_bytes(&wanted->shape));
+        for (int64_t i = 0; i < shape_count(&wanted->shape); i++)
+            if (memcmp(element_address(got, i), element_address(wanted, i), element_bytes(got)) !=
+                0)
+                fail_test("kernel %d, element %d has other bits than the reference's", kind,
+                          (int)i);
         return;
     }
     double largest = 0.1;
@@ -57,19 +92,22 @@ static void compare(const tensor *got, const tensor *wanted, kernel_kind kind)
 static void compare_call(fixture *f, backend *cpu, const kernel_call *wanted, int threads)
 {
     kernel_call call = *wanted;
+    /* The plan is the reference's, which takes more slices than the CPU. */
+    bool keeps_slices;
+    assert_ok(cpu->takes_slices(&keeps_slices, cpu, &call));
+    bool in_place =
+        call.in[0].data == call.out[0].data && call.in[0].data && kernel_works_in_place(call.kind);
+    for (tensor *t = call.in; t < call.in + CALL_MAX_INPUTS; t++)
+        if (t->data)
+            operand_create(t, true, keeps_slices);
+    for (tensor *t = call.out + in_place; t < call.out + CALL_MAX_OUTPUTS; t++)
+        if (t->data)
+            operand_create(t, reads_outputs(call.kind), keeps_slices);
+    if (in_place)
+        call.out[0].data = call.in[0].data;
     size_t workspace_bytes;
     assert_ok(cpu->workspace_bytes(&workspace_bytes, cpu, &call, threads));
     call.workspace = guarded_create(NULL, workspace_bytes);
-    bool in_place = call.in[0].data == call.out[0].data && call.in[0].data;
-    for (tensor *t = call.in; t < call.in + CALL_MAX_INPUTS; t++)
-        if (t->data)
-            t->data = guarded_create(t->data, shape_bytes(&t->shape));
-    for (tensor *t = call.out + in_place; t < call.out + CALL_MAX_OUTPUTS; t++)
-        if (t->data)
-            t->data =
-                guarded_create(reads_outputs(call.kind) ? t->data : NULL, shape_bytes(&t->shape));
-    if (in_place)
-        call.out[0].data = call.in[0].data;
 
     fixture_run(f, cpu, &call, threads);
     fixture_run(f, &f->reference, wanted, 1);
@@ -79,11 +117,11 @@ static void compare_call(fixture *f, backend *cpu, const kernel_call *wanted, in
             continue;
         compare(&call.out[i], &wanted->out[i], call.kind);
         if (i > 0 || !in_place)
-            guarded_destroy(call.out[i].data, shape_bytes(&call.out[i].shape), call.kind);
+            operand_destroy(&call.out[i], call.kind);
     }
     for (tensor *t = call.in; t < call.in + CALL_MAX_INPUTS; t++)
         if (t->data)
-            guarded_destroy(t->data, shape_bytes(&t->shape), call.kind);
+            operand_destroy(t, call.kind);
     guarded_destroy(call.workspace, workspace_bytes, call.kind);
 }
 

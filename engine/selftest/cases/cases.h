@@ -6,8 +6,9 @@
 
 typedef void kernel_cases(bench *b);
 
-kernel_cases cases_normalize, cases_convert, cases_activation, cases_dropout, cases_binary,
-    cases_spatial_sum, cases_copy_channels;
+kernel_cases cases_normalize, cases_convert, cases_dropout, cases_binary, cases_spatial_sum,
+    cases_copy_channels;
+kernel_cases cases_activation, cases_relu_mask;
 kernel_cases cases_conv, cases_linear;
 kernel_cases cases_norm_statistics, cases_norm, cases_norm_running;
 kernel_cases cases_pool, cases_lrn;

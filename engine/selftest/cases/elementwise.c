@@ -82,6 +82,65 @@ static void make_activation(trial *t, tensor_shape shape, activation_kind kind)
     trial_output(t, 0, shape, relu ? EXACT : (tolerance){LIMIT_FORMULA, backward ? 2 : 0.25});
 }
 
+/* The first is aligned, and the next three are not: by their start, their pitch or their channels.
+ * Twelve channels end inside a mask's byte. */
+static const struct {
+    case_size size;
+    extent x;
+    margins around;
+} slices[] = {
+    {CASE_QUICK, {2, 3, 5, 40}, {8, 16}}, {CASE_QUICK, {2, 3, 2, 16}, {3, 5}},
+    {CASE_FULL, {2, 3, 2, 16}, {8, 3}},   {CASE_FULL, {2, 3, 2, 43}, {0, 5}},
+    {CASE_FULL, {2, 3, 2, 12}, {4, 0}},   {CASE_LARGE, {2, 17, 13, 40}, {8, 0}},
+};
+
+static void try_masked_backward(trial *t, extent size, margins around, bool in_place)
+{
+    tensor_shape shape = trial_image(t, size);
+    t->call.params.activation = ACTIVATION_RELU;
+    trial_plant(trial_input(t, 0, shape, -1, 1), (const double[]){NAN, INFINITY, NAN, -0.0}, 4);
+    const tensor *mask = trial_input(t, 1, shape_mask(shape), 0, 256);
+    int64_t bytes = tensor_pitch(mask), last_bits = size.c - (bytes - 1) * 8;
+    for (int64_t i = bytes - 1; i < shape_count(&mask->shape); i += bytes)
+        ((uint8_t *)mask->data)[i] &= (1U << last_bits) - 1;
+    trial_output(t, 0, shape, EXACT);
+    t->where.in_place = in_place;
+    trial_slice_all(t, around);
+    trial_run(t);
+}
+
+static void try_mask(trial *t, extent size, margins around)
+{
+    static const double specials[] = {NAN, 0, -0.0, 0x1p-24, INFINITY, -INFINITY};
+    tensor_shape shape = trial_image(t, size);
+    trial_plant(trial_input(t, 0, shape, -1, 1), specials, COUNT_OF(specials));
+    trial_output(t, 0, shape_mask(shape), EXACT);
+    trial_slice_all(t, around);
+    trial_run(t);
+}
+
+void cases_relu_mask(bench *b)
+{
+    trial t;
+    FOR_EACH (c, images)
+        if (trial_begin(&t, b, c->size))
+            try_mask(&t, c->x, (margins){0});
+    FOR_EACH (c, slices)
+        if (trial_begin(&t, b, c->size))
+            try_mask(&t, c->x, c->around);
+}
+
+static void cases_masked_backward(bench *b)
+{
+    trial t;
+    FOR_EACH (c, images)
+        if (trial_begin(&t, b, c->size))
+            try_masked_backward(&t, c->x, (margins){0}, (c - images) % 2);
+    FOR_EACH (c, slices)
+        if (trial_begin(&t, b, c->size))
+            try_masked_backward(&t, c->x, c->around, false);
+}
+
 void cases_activation(bench *b)
 {
     FOR_EACH (c, images)
@@ -93,6 +152,16 @@ void cases_activation(bench *b)
             t.where.in_place = variant % 2 == 0;
             trial_run(&t);
         }
+    FOR_EACH (c, slices) {
+        trial t;
+        if (!trial_begin(&t, b, c->size))
+            continue;
+        make_activation(&t, trial_image(&t, c->x), (activation_kind)((c - slices) % 3));
+        trial_slice_all(&t, c->around);
+        trial_run(&t);
+    }
+    if (b->kind == KERNEL_ACTIVATION_BACKWARD)
+        cases_masked_backward(b);
 }
 
 void cases_dropout(bench *b)

@@ -10,17 +10,29 @@ typedef struct {
     extent x;
     int valid;
     double mean;
+    margins around; /* of the operands that may be slices */
 } norm_case;
 
 static const norm_case cases[] = {
-    {CASE_QUICK, {3, 5, 4, 16}, 2, 0},    {CASE_QUICK, {2, 9, 7, 17}, 2, 0},
-    {CASE_FULL, {2, 5, 7, 3}, 2, 0},      {CASE_FULL, {3, 7, 7, 104}, 2, 0},
-    {CASE_LARGE, {3, 12, 13, 136}, 2, 0}, {CASE_FULL, {4, 3, 3, 12}, 3, 0},
-    {CASE_FULL, {1, 1, 1, 8}, 1, 0},      {CASE_FULL, {3, 1, 1, 5}, 1, 0},
-    {CASE_FULL, {3, 1, 2, 520}, 3, 0},    {CASE_FULL, {2, 2, 1, 301}, 1, 0},
-    {CASE_FULL, {5, 13, 11, 1}, 4, 0},    {CASE_FULL, {4, 19, 17, 8}, 1, 0},
-    {CASE_FULL, {3, 9, 11, 8}, 3, 1000},  {CASE_FULL, {3, 21, 23, 3}, 2, -1000},
-    {CASE_LARGE, {4, 71, 67, 17}, 3, 0},  {CASE_LARGE, {2, 28, 28, 64}, 2, 0},
+    {CASE_QUICK, {3, 5, 4, 16}, 2, .mean = 0},
+    {CASE_QUICK, {2, 9, 7, 17}, 2, .mean = 0},
+    {CASE_FULL, {2, 5, 7, 3}, 2, .mean = 0},
+    {CASE_FULL, {3, 7, 7, 104}, 2, .mean = 0},
+    {CASE_LARGE, {3, 12, 13, 136}, 2, .mean = 0},
+    {CASE_FULL, {4, 3, 3, 12}, 3, .mean = 0},
+    {CASE_FULL, {1, 1, 1, 8}, 1, .mean = 0},
+    {CASE_FULL, {3, 1, 1, 5}, 1, .mean = 0},
+    {CASE_FULL, {3, 1, 2, 520}, 3, .mean = 0},
+    {CASE_FULL, {2, 2, 1, 301}, 1, .mean = 0},
+    {CASE_FULL, {5, 13, 11, 1}, 4, .mean = 0},
+    {CASE_FULL, {4, 19, 17, 8}, 1, .mean = 0},
+    {CASE_FULL, {3, 9, 11, 8}, 3, .mean = 1000},
+    {CASE_FULL, {3, 21, 23, 3}, 2, .mean = -1000},
+    {CASE_LARGE, {4, 71, 67, 17}, 3, .mean = 0},
+    {CASE_LARGE, {2, 28, 28, 64}, 2, .mean = 0},
+    {CASE_QUICK, {3, 3, 2, 16}, 2, .around = {8, 16}},
+    {CASE_FULL, {3, 2, 2, 8}, 2, .around = {8, 3}},
+    {CASE_LARGE, {3, 7, 5, 261}, 2, .around = {3, 2}},
 };
 
 /* bf16 cannot hold a spread of 1 around 1,000. */
@@ -41,7 +53,7 @@ void cases_norm_statistics(bench *b)
 {
     FOR_EACH (c, cases) {
         trial t;
-        if (!trial_begin(&t, b, c->size))
+        if (c->around.before || !trial_begin(&t, b, c->size))
             continue;
         tensor_shape vector = shape_vector(DTYPE_F32, c->x.c);
         tensor centres = {.data = bench_take(b, shape_bytes(&vector)), .shape = vector};
@@ -146,6 +158,7 @@ void cases_norm(bench *b)
                 element_set(&t.call.in[0], 1, NAN);
                 trial_output(&t, 0, t.call.in[0].shape, (tolerance){LIMIT_FORMULA, typical});
             }
+            trial_slice_all(&t, c->around);
             trial_run(&t);
         }
     }

@@ -16,7 +16,8 @@ typedef struct {
     extent x;
     window window;
     bool ceil_mode;
-    bool special; /* max pooling: NaN and infinities, with taps only for 8 channels */
+    bool special;   /* max pooling: NaN and infinities, with taps only for 8 channels */
+    margins around; /* max pooling: y or dy is a slice */
 } pool_case;
 
 static const pool_case pools[] = {
@@ -35,6 +36,8 @@ static const pool_case pools[] = {
     {CASE_FULL, {2, 6, 6, 8}, SQUARE(3, 2, 1, 1), .special = true},
     {CASE_FULL, {2, 5, 5, 16}, SQUARE(3, 1, 1, 1), .special = true},
     {CASE_FULL, {2, 5, 5, 3}, SQUARE(2, 1, 0, 1), .special = true},
+    {CASE_FULL, {2, 7, 5, 16}, SQUARE(3, 2, 1, 1), .around = {8, 16}},
+    {CASE_FULL, {2, 5, 4, 8}, SQUARE(3, 1, 1, 1), .around = {3, 2}},
     {CASE_LARGE, {3, 29, 23, 31}, SQUARE(2, 1, 0, 1), .ceil_mode = false},
     {CASE_LARGE, {2, 28, 28, 64}, SQUARE(3, 2, 0, 1), .ceil_mode = true},
 };
@@ -79,6 +82,7 @@ static void try_pool(trial *t, const pool_case *c)
         trial_input(t, 0, kind == KERNEL_AVG_POOL ? x : y, -1, 1);
         trial_output(t, 0, kind == KERNEL_AVG_POOL ? y : x, (tolerance){LIMIT_SUM, typical});
     }
+    trial_slice_all(t, c->around);
     if (st == OK)
         trial_run(t);
     else
@@ -89,8 +93,8 @@ void cases_pool(bench *b)
 {
     bool maximum = b->kind == KERNEL_MAX_POOL || b->kind == KERNEL_MAX_POOL_BACKWARD;
     FOR_EACH (c, pools) {
-        bool exists =
-            maximum ? c->window.kernel[0] <= MAX_POOL_MAX_KERNEL : c->window.dilation[0] == 1;
+        bool exists = maximum ? c->window.kernel[0] <= MAX_POOL_MAX_KERNEL
+                              : c->window.dilation[0] == 1 && !c->around.before;
         trial t;
         if (exists && (!c->special || b->kind == KERNEL_MAX_POOL) && trial_begin(&t, b, c->size))
             try_pool(&t, c);

@@ -13,8 +13,40 @@ namespace
  * registers that this allows. */
 constexpr int RESIDENT = 2, BACKWARD_DEPTH = 3;
 
+/* An image as rows of channels. Any may be a slice. */
+struct image {
+    void *data; /* NULL if it is absent */
+    int64_t pitch;
+
+    template <class P> DEVICE P read(const strip &s, int64_t row) const
+    {
+        return load<P>(data, row * pitch + s.channel);
+    }
+
+    template <class P> DEVICE P read_optional(const strip &s, int64_t row) const
+    {
+        return load_optional<P>(data, row * pitch + s.channel);
+    }
+
+    template <class P> DEVICE void write(const strip &s, int64_t row, const P &value) const
+    {
+        store(data, row * pitch + s.channel, value);
+    }
+
+    template <class P> DEVICE void zero_rows(const strip &s, int64_t begin, int64_t end) const
+    {
+        s.laid_out(s.channel, pitch).zero_rows<P>(data, begin, end);
+    }
+};
+
+image image_of(const tensor &t)
+{
+    return {data_of(t), tensor_pitch(&t)};
+}
+
 struct layer {
-    const void *x, *gamma, *beta, *mean, *variance, *addend;
+    image x, addend;
+    const void *gamma, *beta, *mean, *variance;
     const pass_header *pass;
     int64_t area;
     float eps;
@@ -31,9 +63,9 @@ struct layer {
 layer layer_of(const kernel_call *call, const tensor *in)
 {
     const norm_params &p = call->params.norm;
-    return {in[0].data,   in[1].data,     in[2].data,  in[3].data,
-            in[4].data,   data_of(in[5]), call->pass,  shape_area(&in[0].shape),
-            (float)p.eps, p.activates,    p.activation};
+    return {image_of(in[0]), image_of(in[5]), in[1].data,  in[2].data,
+            in[3].data,      in[4].data,      call->pass,  shape_area(&in[0].shape),
+            (float)p.eps,    p.activates,     p.activation};
 }
 
 template <int N> struct channel_factors {
@@ -65,21 +97,21 @@ template <int N> struct channel_factors {
 };
 
 template <class P>
-__global__ void __launch_bounds__(BLOCK, RESIDENT) norm_kernel(void *y, layer l, tiling t)
+__global__ void __launch_bounds__(BLOCK, RESIDENT) norm_kernel(image y, layer l, tiling t)
 {
     strip s = strip_of<P>(t);
     channel_factors<P::LANES> f(l, s.channel);
     int64_t rows = l.valid_rows();
-    s.walk_down(
+    s.by_rows().walk_down(
         0, rows,
-        [&](int64_t i) {
-            return pack_pair<P>{load<P>(l.x, i), load_optional<P>(l.addend, i)};
+        [&](int64_t row) {
+            return pack_pair<P>{l.x.read<P>(s, row), l.addend.read_optional<P>(s, row)};
         },
-        [&](int64_t i, const pack_pair<P> &loaded) {
+        [&](int64_t row, const pack_pair<P> &loaded) {
             auto z = f.before_activation(loaded.first, loaded.second);
-            store(y, i, round_to<P>(l.activates ? activate(l.activation, z) : z));
+            y.write(s, row, round_to<P>(l.activates ? activate(l.activation, z) : z));
         });
-    s.zero_rows<P>(y, rows, t.shape.rows);
+    y.zero_rows<P>(s, rows, t.shape.rows);
 }
 
 template <class P> struct backward_packs {
@@ -88,12 +120,12 @@ template <class P> struct backward_packs {
 
 struct backward_operands {
     layer l;
-    const void *dy;
-    void *dx, *daddend; /* NULL unless this read writes them */
+    image dy;
+    image dx, daddend; /* absent unless this read writes them */
 
-    template <class P> DEVICE backward_packs<P> read(int64_t i) const
+    template <class P> DEVICE backward_packs<P> read(const strip &s, int64_t row) const
     {
-        return {load<P>(dy, i), load<P>(l.x, i), load_optional<P>(l.addend, i)};
+        return {dy.read<P>(s, row), l.x.read<P>(s, row), l.addend.read_optional<P>(s, row)};
     }
 
     /* With respect to the activation's input. */
@@ -137,23 +169,25 @@ __global__ void __launch_bounds__(BLOCK, RESIDENT)
     channel_factors<P::LANES> f(o.l, s.channel);
     int64_t rows = o.l.valid_rows();
     gradient_sums sums[P::LANES] = {};
-    s.walk_up<BACKWARD_DEPTH>(
-        rows, [&](int64_t i) { return o.read<P>(i); },
-        [&](int64_t i, const backward_packs<P> &loaded) {
+    s.by_rows().walk_up<BACKWARD_DEPTH>(
+        rows, [&](int64_t row) { return o.read<P>(s, row); },
+        [&](int64_t row, const backward_packs<P> &loaded) {
             auto g = o.gradient(loaded, f), centred = f.centred(loaded.x);
             for_lanes<P::LANES>([&](int k) {
                 sums[k].plain += g.at[k];
                 sums[k].centred += g.at[k] * centred.at[k];
             });
-            if (o.daddend)
-                store(o.daddend, i, round_to<P>(g));
-            if (o.dx)
-                store_lanes<P>(o.dx, i, [&](int k) { return g.at[k] * f.scale.at[k]; });
+            if (o.daddend.data)
+                o.daddend.write(s, row, round_to<P>(g));
+            if (o.dx.data) {
+                auto dx = lanewise<P::LANES>([&](int k) { return g.at[k] * f.scale.at[k]; });
+                o.dx.write(s, row, round_to<P>(dx));
+            }
         });
-    if (o.daddend)
-        s.zero_rows<P>(o.daddend, rows, t.shape.rows);
-    if (o.dx)
-        s.zero_rows<P>(o.dx, rows, t.shape.rows);
+    if (o.daddend.data)
+        o.daddend.zero_rows<P>(s, rows, t.shape.rows);
+    if (o.dx.data)
+        o.dx.zero_rows<P>(s, rows, t.shape.rows);
     reduce_tile(sums, t, s, partials, finish);
 }
 
@@ -172,26 +206,27 @@ __global__ void __launch_bounds__(BLOCK, RESIDENT)
         offset.at[k] *= each;
         slope.at[k] *= each * f.inverse_deviation.at[k];
     });
-    s.walk_down<BACKWARD_DEPTH>(
-        0, rows, [&](int64_t i) { return o.read<P>(i); },
-        [&](int64_t i, const backward_packs<P> &loaded) {
+    s.by_rows().walk_down<BACKWARD_DEPTH>(
+        0, rows, [&](int64_t row) { return o.read<P>(s, row); },
+        [&](int64_t row, const backward_packs<P> &loaded) {
             floats<N> g = o.gradient(loaded, f), centred = f.centred(loaded.x);
-            store_lanes<P>(o.dx, i, [&](int k) {
+            floats<N> dx = lanewise<N>([&](int k) {
                 return (g.at[k] - offset.at[k] - centred.at[k] * slope.at[k]) * f.scale.at[k];
             });
+            o.dx.write(s, row, round_to<P>(dx));
         });
-    s.zero_rows<P>(o.dx, rows, t.shape.rows);
+    o.dx.zero_rows<P>(s, rows, t.shape.rows);
 }
 
 /* Behind a ReLU, daddend holds the gradient without rounding. The second read takes it in place of
  * dy and the addend, which moves seven tensors in all instead of eight. */
-backward_operands second_read(backward_operands first, void *dx)
+backward_operands second_read(backward_operands first, image dx)
 {
-    backward_operands o = {first.l, first.dy, dx, nullptr};
-    if (first.daddend && o.l.activation == ACTIVATION_RELU) {
+    backward_operands o = {first.l, first.dy, dx, {}};
+    if (first.daddend.data && o.l.activation == ACTIVATION_RELU) {
         o.dy = first.daddend;
         o.l.activates = false;
-        o.l.addend = nullptr;
+        o.l.addend = {};
     }
     return o;
 }
@@ -210,7 +245,7 @@ cudaError_t with_tiling(const kernel_call *call, cuda_target on, Function functi
 cudaError_t cuda_norm(const kernel_call *call, cuda_target on)
 {
     return with_tiling(call, on, [&](auto p, const tiling &t) {
-        return launch(norm_kernel<decltype(p)>, t.grid(), t.threads, on, call->out[0].data,
+        return launch(norm_kernel<decltype(p)>, t.grid(), t.threads, on, image_of(call->out[0]),
                       layer_of(call, call->in), t);
     });
 }
@@ -218,15 +253,15 @@ cudaError_t cuda_norm(const kernel_call *call, cuda_target on)
 cudaError_t cuda_norm_backward(const kernel_call *call, cuda_target on)
 {
     bool frozen = call->params.norm.frozen;
-    void *dx = data_of(call->out[0]);
-    backward_operands first = {layer_of(call, call->in + 1), call->in[0].data,
-                               frozen ? dx : nullptr, data_of(call->out[3])};
+    image dx = image_of(call->out[0]);
+    backward_operands first = {layer_of(call, call->in + 1), image_of(call->in[0]),
+                               frozen ? dx : image{}, image_of(call->out[3])};
     store_gradients finish = {(float *)call->out[1].data, (float *)call->out[2].data,
                               (const float *)first.l.variance, first.l.eps};
     return with_tiling(call, on, [&](auto p, const tiling &t) {
         using P = decltype(p);
         TRY_LAUNCH(reduce_columns(norm_sums_kernel<P>, first, t, call->workspace, finish, on));
-        if (frozen || !dx)
+        if (frozen || !dx.data)
             return cudaSuccess;
         return launch(norm_dx_kernel<P>, t.grid(), t.threads, on, second_read(first, dx), t,
                       finish.dgamma, finish.dbeta);

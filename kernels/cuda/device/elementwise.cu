@@ -1,6 +1,6 @@
 /* Operations on activations that read each input once and write each output once. */
-#include "kernels/cuda/device/common/activation.cuh"
 #include "kernels/cuda/device/common/map.cuh"
+#include "kernels/math/activation.h"
 #include "kernels/math/dropout.h"
 
 namespace
@@ -55,52 +55,19 @@ template <class To, class From> struct convert_op {
     }
 };
 
-struct unary_op {
+struct dropout_op {
     void *y;
     const void *x;
-
-    template <class P> DEVICE P read(int64_t i) const
-    {
-        return load<P>(x, i);
-    }
-};
-
-struct activation_op : unary_op {
-    activation_kind kind;
-
-    template <class P> DEVICE void write(int64_t i, const P &loaded) const
-    {
-        store(y, i, round_to<P>(activate(kind, widen(loaded))));
-    }
-};
-
-struct activation_backward_op {
-    void *dx;
-    const void *dy, *saved;
-    activation_kind kind;
-
-    template <class P> DEVICE pack_pair<P> read(int64_t i) const
-    {
-        return {load<P>(dy, i), load<P>(saved, i)};
-    }
-
-    /* A ReLU's output is positive where its input is, so it can stand for it. */
-    template <class P> DEVICE void write(int64_t i, const pack_pair<P> &loaded) const
-    {
-        auto g = widen(loaded.first), v = widen(loaded.second);
-        if (kind == ACTIVATION_SIGMOID)
-            store_lanes<P>(dx, i, [&](int k) { return sigmoid_gradient(g.at[k], v.at[k]); });
-        else
-            store(dx, i, round_to<P>(gradient_from_input(kind, g, v)));
-    }
-};
-
-struct dropout_op : unary_op {
     const pass_header *pass;
     dropout_params params;
     divider<int64_t> sample_size;
     float rate, scale;
     uint32_t mask; /* from the host: working it out here spills registers under CUDA 12 */
+
+    template <class P> DEVICE P read(int64_t i) const
+    {
+        return load<P>(x, i);
+    }
 
     template <class P> DEVICE void write(int64_t i, const P &loaded) const
     {
@@ -215,26 +182,18 @@ cudaError_t cuda_convert(const kernel_call *call, cuda_target on)
     return cudaErrorNotSupported;
 }
 
-cudaError_t cuda_activation(const kernel_call *call, cuda_target on)
-{
-    activation_op op = {{call->out[0].data, call->in[0].data}, call->params.activation};
-    return map_activations(op, call->out[0], all_aligned(call), on);
-}
-
-cudaError_t cuda_activation_backward(const kernel_call *call, cuda_target on)
-{
-    activation_backward_op op = {call->out[0].data, call->in[0].data, call->in[1].data,
-                                 call->params.activation};
-    return map_activations(op, call->out[0], all_aligned(call), on);
-}
-
 cudaError_t cuda_dropout(const kernel_call *call, cuda_target on)
 {
     const tensor &y = call->out[0];
     const dropout_params &p = call->params.dropout;
     int64_t size = shape_sample_count(&y.shape);
-    dropout_op op = {{y.data, call->in[0].data}, call->pass,    p,
-                     divider<int64_t>::by(size), (float)p.rate, (float)(1 / (1 - p.rate)),
+    dropout_op op = {y.data,
+                     call->in[0].data,
+                     call->pass,
+                     p,
+                     divider<int64_t>::by(size),
+                     (float)p.rate,
+                     (float)(1 / (1 - p.rate)),
                      dropout_element_mask(&p)};
     return map_activations(op, y, all_aligned(call) && size % wide_lanes(y.shape.type) == 0, on);
 }
@@ -255,8 +214,10 @@ cudaError_t cuda_add_bias(const tensor *y, const tensor *bias, bool relu, cuda_t
         return combine_repeated(*y, *y, *bias, shape_count(&y->shape), false, relu, on);
     if (!relu)
         return cudaSuccess;
-    activation_op op = {{y->data, y->data}, ACTIVATION_RELU};
-    return map_activations(op, *y, is_aligned(*y), on);
+    kernel_call call = {};
+    call.params.activation = ACTIVATION_RELU;
+    call.in[0] = call.out[0] = *y;
+    return cuda_activation(&call, on);
 }
 
 cudaError_t cuda_copy_channels(const kernel_call *call, cuda_target on)

@@ -1,4 +1,4 @@
-/* The 3x3 max pool of GoogLeNet and ResNet, in wide packs.
+/* The 3x3 max pool of GoogLeNet and ResNet, on dense images in wide packs.
  *
  * With a thread for each pack, nine taps and their addresses take more instructions than a large
  * card can issue in the time that the 16-bit data needs. Here a thread slides down a column of the
@@ -6,6 +6,7 @@
  * once. The results are those of pool.cu, bit for bit. */
 #include "kernels/cuda/device/common/pack.cuh"
 #include "kernels/cuda/device/max_pool_3x3.cuh"
+#include "kernels/slices.h"
 
 namespace
 {
@@ -185,7 +186,7 @@ int64_t row_elements(const tensor &image)
 bool is_max_pool_3x3(const kernel_call *call)
 {
     const window &w = call->params.pool.window;
-    bool fits = has_wide_rows(call->in[0]) && all_aligned(call) &&
+    bool fits = call_is_dense(call) && has_wide_rows(call->in[0]) && all_aligned(call) &&
                 max_i64(row_elements(call->in[0]), row_elements(call->out[0])) <= INT32_MAX;
     for (int axis = 0; axis < 2; axis++)
         fits &= w.kernel[axis] == SIZE && w.dilation[axis] == 1 && w.stride[axis] <= SIZE;

@@ -1,5 +1,6 @@
 /* Programs: lists of calls that are launched one by one until they are captured as a graph. */
 #include "kernels/cuda/runtime/gpu.h"
+#include "kernels/slices.h"
 
 #include <stdlib.h>
 
@@ -25,6 +26,13 @@ static status workspace_bytes(size_t *out, backend *be, const kernel_call *call,
     return OK;
 }
 
+static status takes_slices(bool *out, backend *be, const kernel_call *call)
+{
+    (void)be;
+    *out = call_slices_within(call, kernel_slices(call->kind));
+    return OK;
+}
+
 static status program_create(device_program **out, backend *be, const kernel_call *calls, int count,
                              int threads)
 {
@@ -33,6 +41,11 @@ static status program_create(device_program **out, backend *be, const kernel_cal
     /* Every library plan is made now, so that none is made during a capture. */
     for (int i = 0; i < count; i++) {
         size_t unused;
+        bool taken;
+        TRY(takes_slices(&taken, be, &calls[i]));
+        if (!taken)
+            return fail(ERR_RUNTIME, "the cuda back end's %s kernel cannot take these slices",
+                        kernel_name(calls[i].kind));
         TRY(workspace_bytes(&unused, be, &calls[i], threads));
         assert(calls[i].kind != KERNEL_ALL_REDUCE || g->ring);
     }
@@ -121,6 +134,7 @@ static status program_capture(device_stream *s, device_program *program)
 void gpu_programs_init(backend *be)
 {
     be->workspace_bytes = workspace_bytes;
+    be->takes_slices = takes_slices;
     be->program_create = program_create;
     be->program_destroy = program_destroy;
     be->launch = launch;

@@ -79,6 +79,21 @@ struct strip {
         return origin + in_row * channels;
     }
 
+    /* The same rows, with row r at element start + r * pitch. */
+    DEVICE strip laid_out(int64_t start, int64_t pitch) const
+    {
+        strip s = *this;
+        s.origin = start;
+        s.channels = pitch;
+        return s;
+    }
+
+    /* Its walks give rows in place of elements, for operands that differ in their pitch. */
+    DEVICE strip by_rows() const
+    {
+        return laid_out(0, 1);
+    }
+
     /* As `walk`, over this thread's elements in the rows from `begin` to `end`. */
     template <int DEPTH = ROW_DEPTH, class Read, class Use>
     DEVICE void walk_down(int64_t begin, int64_t end, Read read, Use use) const

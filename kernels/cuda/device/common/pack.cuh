@@ -153,9 +153,27 @@ inline int wide_lanes(dtype type)
     return WIDE_BYTES / (int)dtype_bytes(type);
 }
 
+/* An image that may be a slice. */
+struct slice {
+    void *data;
+    int64_t gap; /* elements between one pixel's last channel and the next one's first */
+
+    /* Of the element that would be at `i` if the image were dense. */
+    DEVICE int64_t place(int64_t i, int64_t pixel) const
+    {
+        return i + pixel * gap;
+    }
+};
+
+inline slice slice_of(const tensor &t)
+{
+    return {data_of(t), tensor_pitch(&t) - t.shape.dims[AXIS_C]};
+}
+
+/* Its start, and in a slice every pixel's. */
 inline bool is_aligned(const tensor &t)
 {
-    return (uintptr_t)data_of(t) % WIDE_BYTES == 0;
+    return ((uintptr_t)data_of(t) | t.pitch * dtype_bytes(t.shape.type)) % WIDE_BYTES == 0;
 }
 
 inline bool all_aligned(const kernel_call *call)
