@@ -17,6 +17,7 @@ typedef struct {
     uint32_t index_low, index_high;
     float losses[MAX_LOSSES], denominator;
     ranked_sample ranked;
+    int32_t predicted; /* a classifier's best class, or NO_CLASS */
     int32_t detection_count;
 } record;
 
@@ -48,6 +49,15 @@ static status write_detector_record(FILE *records, record *r, const job *j, cons
     return st;
 }
 
+/* Agrees with the accuracy, also where logits are not finite. */
+static int32_t predicted_class(const float *logits, int classes, ranked_sample ranked)
+{
+    if (ranked.place == 0)
+        return ranked.label;
+    int best = ranking_best(logits, classes);
+    return best != ranked.label && isfinite(logits[best]) ? best : NO_CLASS;
+}
+
 status scores_record(FILE *records, const job *j, const loader_slot *slot, const void *results)
 {
     const graph *g = j->graph;
@@ -63,8 +73,9 @@ status scores_record(FILE *records, const job *j, const loader_slot *slot, const
             TRY(write_detector_record(records, &r, j, slot, results, sample));
             continue;
         }
-        r.ranked = ranking_of(result_of(j, results, OUTPUT_LOGITS, sample), model_classes(g),
-                              dataset_label(j->val, index));
+        const float *logits = result_of(j, results, OUTPUT_LOGITS, sample);
+        r.ranked = ranking_of(logits, model_classes(g), dataset_label(j->val, index));
+        r.predicted = predicted_class(logits, model_classes(g), r.ranked);
         fwrite(&r, sizeof r, 1, records);
     }
     return ferror(records) ? fail_memory() : OK;
@@ -86,8 +97,10 @@ static status add_average_precision(json_t *val, const job *j, const scored_fram
             failed |=
                 json_object_set_new(class_ap, levels[level], json_measure(score.ap[level])) |
                 json_object_set_new(class_truths, levels[level], json_integer(score.truths[level]));
-        failed |= json_object_set_new(ap, j->cfg->detect.classes[c], class_ap) |
-                  json_object_set_new(truths, j->cfg->detect.classes[c], class_truths);
+        json_t *name = json_text(j->cfg->detect.classes[c]);
+        failed |= json_object_set_new(ap, json_string_value(name), class_ap) |
+                  json_object_set_new(truths, json_string_value(name), class_truths);
+        json_decref(name);
     }
     return failed ? fail_memory() : OK;
 }
@@ -163,7 +176,65 @@ static status add_scores(json_t *val, const job *j, const record_ref *all, int64
     return add_classifier_scores(val, j, all, count);
 }
 
-status scores_total(json_t **out, const job *j, const char *records, size_t size_bytes)
+static bool has_truths(const job *j, const record *r)
+{
+    int count;
+    const labelled_object *objects = dataset_objects(j->val, index_of(r), &count);
+    while (count > 0 && objects[count - 1].class_index < 0)
+        count--;
+    return count > 0;
+}
+
+/* From each equal part of the set, the first frame with something to find. So they are the same
+ * frames at every validation. */
+static void choose_frames(val_examples *out, const job *j, const record_ref *all, int64_t count)
+{
+    out->frame_count = (int)min_i64(count, EXAMPLE_FRAMES);
+    out->threshold = fmaxf((float)j->cfg->detect.threshold, least_scored);
+    for (int i = 0; i < out->frame_count; i++) {
+        int64_t at = count * i / out->frame_count, end = count * (i + 1) / out->frame_count;
+        while (at + 1 < end && !has_truths(j, all[at]))
+            at++;
+        const digits_counts *counts = (const digits_counts *)(all[at] + 1);
+        const detection *found = (const detection *)(counts + j->cfg->detect.class_count);
+        example_frame *frame = &out->frames[i];
+        frame->index = index_of(all[at]);
+        frame->count = 0;
+        for (int k = 0; k < all[at]->detection_count && found[k].score >= out->threshold; k++)
+            frame->found[frame->count++] = found[k];
+    }
+}
+
+static status find_examples(val_examples *out, const job *j, const record_ref *all, int64_t count)
+{
+    if (job_is_detector(j)) {
+        choose_frames(out, j, all, count);
+        return OK;
+    }
+    class_pair *pairs = calloc((size_t)count, sizeof *pairs);
+    if (!pairs)
+        return fail_memory();
+    for (int64_t i = 0; i < count; i++)
+        pairs[i] = (class_pair){all[i]->ranked.label, all[i]->predicted};
+    status st = confusion_count(&out->confusion, pairs, count, model_classes(j->graph));
+    free(pairs);
+    return st;
+}
+
+size_t scores_peak_bytes(const job *j, int64_t samples)
+{
+    size_t each = sizeof(record), work = sizeof(record_ref) + 2 * sizeof(ranked_sample);
+    if (job_is_detector(j)) {
+        size_t counts_bytes = (size_t)j->cfg->detect.class_count * sizeof(digits_counts);
+        each += counts_bytes + MAX_DETECTIONS * sizeof(detection);
+        work = sizeof(record_ref) + sizeof(scored_frame) + counts_bytes;
+    }
+    size_t own = (size_t)ceil_div(samples, j->rank_count);
+    return own * each + (size_t)samples * (each + work);
+}
+
+status scores_total(json_t **out, val_examples *examples, const job *j, const char *records,
+                    size_t size_bytes)
 {
     int64_t count = dataset_describe(j->val)->count;
     size_t counts_bytes =
@@ -184,6 +255,8 @@ status scores_total(json_t **out, const job *j, const char *records, size_t size
             all[scored++] = all[i];
     if (st == OK)
         st = add_scores(*out, j, all, scored);
+    if (st == OK)
+        st = find_examples(examples, j, all, scored);
     free(all);
     if (st != OK) {
         json_decref(*out);

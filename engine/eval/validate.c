@@ -18,6 +18,7 @@ struct validator {
     batching_cursor cursor;
     feed *feed;
     FILE *records;
+    val_examples examples;
     int depth;
     flight flights[];
 };
@@ -31,6 +32,12 @@ static int flight_count(const job *j)
 int validate_slots(const job *j)
 {
     return flight_count(j) + (int)min_i64(j->cfg->data.workers, j->cfg->data.prefetch);
+}
+
+size_t validate_result_bytes(const job *j, int64_t samples)
+{
+    return sizeof(validator) + (size_t)flight_count(j) * j->plan->result_bytes +
+           scores_peak_bytes(j, samples);
 }
 
 static status allocate(validator *v)
@@ -134,8 +141,13 @@ status validate(json_t **out, validator *v)
     if (st == OK)
         st = comm_gather(&all, &all_bytes, j->ranks, own, own_bytes);
     if (st == OK)
-        st = comm_agree(j->ranks, all ? scores_total(out, j, all, all_bytes) : OK);
+        st = comm_agree(j->ranks, all ? scores_total(out, &v->examples, j, all, all_bytes) : OK);
     free(all);
     free(own);
     return st;
+}
+
+const val_examples *validator_examples(const validator *v)
+{
+    return &v->examples;
 }

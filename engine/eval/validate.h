@@ -2,6 +2,7 @@
 #ifndef ENGINE_EVAL_VALIDATE_H
 #define ENGINE_EVAL_VALIDATE_H
 
+#include "engine/eval/examples.h"
 #include "engine/run/job.h"
 
 #include <jansson.h>
@@ -15,7 +16,13 @@ void validator_destroy(validator *v);
 /* Collective. Rank 0 gets the `val` object, and the others NULL. */
 status validate(json_t **out, validator *v);
 
+/* Of the latest validation, on rank 0. */
+const val_examples *validator_examples(const validator *v);
+
 /* The loader slots that it uses, for the memory report. */
 int validate_slots(const job *j);
+
+/* Rank 0's peak beside those slots. The job needs no sets. */
+size_t validate_result_bytes(const job *j, int64_t samples);
 
 #endif

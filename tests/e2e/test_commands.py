@@ -33,6 +33,7 @@ def test_the_run_folder(noisy):
     trainer(noisy)
     folder = Path("runs/job")
     names = {"config.ini", "metrics.jsonl", "model.safetensors", "summary.json"}
+    names |= {"report.html", "tensorboard"}
     assert {path.name for path in folder.iterdir()} == names
     lines = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
     assert list(lines[0]) == ["step", "loss", "lr", "grad_norm"]

@@ -16,6 +16,7 @@ typedef struct {
     stream_clock device;
     loader_totals loader; /* its work in that time */
     bool cache_full;
+    bool wants_pause; /* before the next round trip, for work that is no part of a step */
     int cores, workers;
     int threads; /* that run kernels; 0 on a GPU */
 } rank_timing;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "engine/eval/validate.h"
+#include "engine/report/page/report.h"
 #include "engine/report/progress.h"
 #include "engine/run/checkpoint.h"
 #include "engine/run/choices.h"
@@ -14,6 +15,7 @@
 typedef struct {
     job *job;
     run_folder *folder; /* NULL on ranks that write nothing */
+    report *report;     /* likewise */
     progress progress;
     batching_cursor cursor;
     stepper steps;
@@ -35,6 +37,7 @@ static status read_rows(trainer *t, int64_t count)
     if (t->folder && good > 0) {
         TRY(metrics_write_steps(t->folder, t->job->graph, s->rows, good));
         progress_steps(&t->progress, s->rows, good);
+        report_steps(t->report, s->rows, good);
     }
     return stepper_explain_halt(s, count);
 }
@@ -45,6 +48,7 @@ static status round_trip(trainer *t, int64_t count)
     time_split trip;
     TRY(stepper_run(&t->steps, count));
     TRY(comm_agree(t->job->ranks, read_rows(t, count)));
+    t->steps.own.wants_pause = report_is_due(t->report);
     TRY(stepper_finish(&trip, &t->steps, count));
     /* The first step pays for cold caches and an empty loader, so later ones replace it. */
     if (totals->round_trips == 1)
@@ -164,8 +168,16 @@ static status validate_now(trainer *t)
     if (!t->folder)
         return comm_agree(t->job->ranks, OK);
     progress_validation(&t->progress, t->totals.val);
+    report_validation(t->report, t->steps.step, validator_examples(t->validator));
     return comm_agree(t->job->ranks,
                       metrics_write_validation(t->folder, t->steps.step, t->totals.val));
+}
+
+/* The other ranks wait here, and not in the next all-reduce, where it would count as a step's. */
+static status refresh_report(trainer *t)
+{
+    report_refresh(t->report);
+    return comm_agree(t->job->ranks, OK);
 }
 
 /* A checkpoint comes before its step's validation, so a run that continues from it validates. */
@@ -186,7 +198,10 @@ static status loop(trainer *t)
             TRY(validate_now(t));
         if (last)
             return OK;
-        if (saves || validates)
+        bool reports = validates || t->steps.timings[0].wants_pause;
+        if (reports)
+            TRY(refresh_report(t));
+        if (saves || reports)
             stepper_restart_clock(&t->steps);
         TRY(MARKED(&j->device, "round trip", round_trip(t, trip_length(t))));
     }
@@ -212,6 +227,7 @@ static status finish(trainer *t)
     if (t->totals.skipped_steps == t->steps.step)
         return fail_for_skips(t->steps.step, t->steps.step);
     TRY(job_save(t->job, run_folder_file(t->folder, FILE_WEIGHTS), 1, (const char *[]){NULL}));
+    report_end(t->report, RUN_FINISHED, NULL);
     /* Last, because it marks the run as finished. */
     TRY(metrics_write_summary(t->folder, t->job, &t->totals));
     progress_finish(&t->progress, t->job, &t->totals, run_folder_file(t->folder, FILE_WEIGHTS));
@@ -246,15 +262,21 @@ status train(job *j, run_folder *folder, int64_t done_steps)
         .good_steps = done_steps,
         .first_step = done_steps,
         .saved_step = done_steps};
+    t.report = report_create(j, folder, &t.totals, &t.progress, done_steps);
     if (folder)
         progress_start(&t.progress, &j->batching, done_steps);
-    status st = comm_agree(j->ranks, start(&t));
+    status st = refresh_report(&t);
+    if (st == OK)
+        st = comm_agree(j->ranks, start(&t));
     if (st == OK)
         st = loop(&t);
     if (st == OK)
         st = comm_agree(j->ranks, folder ? finish(&t) : OK);
     else if (st == ERR_INPUT && folder && t.good_steps > 0)
         keep_work(&t);
+    if (st != OK)
+        report_end(t.report, RUN_FAILED, status_message());
+    report_destroy(t.report);
     progress_clear(&t.progress);
     stepper_release(&t.steps);
     validator_destroy(t.validator);

@@ -1,0 +1,158 @@
+/* Which curves the page draws, and the headline figures that come from them. */
+#include "engine/report/page/html/page.h"
+
+#include "engine/report/page/html/chart.h"
+#include "engine/report/page/html/markup.h"
+
+#include <string.h>
+
+/* A training loss is noisy, so its headline is a mean over so many of the curve's last points. */
+enum { RECENT_POINTS = 10 };
+
+static const char *const levels[] = {"easy", "moderate", "hard"};
+
+/* One class gets a line for each level. Of several, the first ones get a line each. */
+static int precision_lines(const job *j)
+{
+    int classes = j->cfg->detect.class_count;
+    if (!job_is_detector(j))
+        return 0;
+    return classes == 1 ? (int)COUNT_OF(levels) : (int)min_i64(classes, CHART_LINES);
+}
+
+static scalar_tag precision_tag(const job *j, int line)
+{
+    bool alone = j->cfg->detect.class_count == 1;
+    return scalars_precision_tag(j->cfg->detect.classes[alone ? 0 : line],
+                                 levels[alone ? line : 1]);
+}
+
+bool page_charts(const job *j, const char *tag)
+{
+    if (strncmp(tag, "val_", strlen("val_")) != 0)
+        return true;
+    for (int i = 0; i < precision_lines(j); i++)
+        if (strcmp(tag, precision_tag(j, i).text) == 0)
+            return true;
+    return false;
+}
+
+static void write_score(FILE *out, const char *label, const curve *c, double factor, int decimals,
+                        const char *unit)
+{
+    if (!c)
+        return;
+    char value[64], note[64];
+    snprintf(value, sizeof value, "%.*f%s", decimals, c->last * factor, unit);
+    snprintf(note, sizeof note, "at step %s", text_count(c->last_step).text);
+    html_tile(out, label, decimals ? value : html_number(c->last, 4).text, note);
+}
+
+static void write_recent_loss(FILE *out, const curve *c)
+{
+    double sum = 0;
+    int64_t count = 0;
+    int recent = (int)min_i64(ceil_div(c->count, 10), RECENT_POINTS);
+    for (const curve_point *p = c->points + c->count - recent; p < c->points + c->count; p++) {
+        sum += p->mean * (double)p->count;
+        count += p->count;
+    }
+    char note[96];
+    if (count == 1)
+        snprintf(note, sizeof note, "at step %s", text_count(c->last_step).text);
+    else
+        snprintf(note, sizeof note, "mean of the last %s steps", text_count(count).text);
+    html_tile(out, "Training loss", html_number(sum / (double)count, 4).text, note);
+}
+
+void page_write_scores(FILE *out, const page_facts *f)
+{
+    const history *h = &f->history;
+    const job *j = f->job;
+    if (job_is_detector(j)) {
+        char label[OBJECT_TYPE_BYTES + 32];
+        snprintf(label, sizeof label, "%s AP, moderate", j->cfg->detect.classes[0]);
+        scalar_tag tag = scalars_precision_tag(j->cfg->detect.classes[0], "moderate");
+        write_score(out, label, history_find(h, tag.text), 1, 1, "");
+    }
+    write_score(out, "Accuracy", history_find(h, "val/accuracy"), 100, 2, "%");
+    write_score(out, "Validation loss", history_find(h, "val/loss"), 1, 0, "");
+    if (history_find(h, "train/loss"))
+        write_recent_loss(out, history_find(h, "train/loss"));
+}
+
+static void write_loss(FILE *out, const page_facts *f, const char *title, const char *name)
+{
+    chart c = {.title = title, .kind = CHART_POSITIVE};
+    chart_add(&c, history_find(&f->history, scalars_tag("train", name).text), "training");
+    chart_add(&c, history_find(&f->history, scalars_tag("val", name).text), "validation");
+    chart_write(out, &c, f->step);
+}
+
+static void write_precision(FILE *out, const page_facts *f)
+{
+    const job *j = f->job;
+    bool alone = j->cfg->detect.class_count == 1;
+    chart c = {.title = alone ? "Average precision" : "Average precision, moderate",
+               .kind = CHART_SCORES};
+    for (int i = 0; i < precision_lines(j); i++)
+        chart_add(&c, history_find(&f->history, precision_tag(j, i).text),
+                  alone ? levels[i] : j->cfg->detect.classes[i]);
+    chart_write(out, &c, f->step);
+}
+
+/* A chart whose tags the run does not have is left out. */
+static void write_others(FILE *out, const page_facts *f, bool scores)
+{
+    static const struct {
+        const char *title;
+        chart_kind kind;
+        const char *lines[3][2]; /* a tag and its label */
+    } charts[] = {
+        {"Validation scores",
+         CHART_SHARES,
+         {{"val/accuracy", "accuracy"}, {"val/top5_accuracy", "top-5"}, {"val/auc", "ROC AUC"}}},
+        {"DIGITS scores",
+         CHART_SCORES,
+         {{"val/digits_map", "mAP"},
+          {"val/digits_precision", "precision"},
+          {"val/digits_recall", "recall"}}},
+        {"Learning rate", CHART_FROM_ZERO, {{"train/lr", "latest"}}},
+        {"Gradient norm", CHART_POSITIVE, {{"train/grad_norm", "before clipping"}}},
+        {"Loss scale", CHART_POSITIVE, {{"train/loss_scale", "latest"}}},
+    };
+    for (size_t i = 0; i < COUNT_OF(charts); i++) {
+        chart c = {.title = charts[i].title, .kind = charts[i].kind};
+        for (int k = 0; k < 3 && charts[i].lines[k][0]; k++)
+            chart_add(&c, history_find(&f->history, charts[i].lines[k][0]), charts[i].lines[k][1]);
+        if (scores == (c.kind == CHART_SHARES || c.kind == CHART_SCORES))
+            chart_write(out, &c, f->step);
+    }
+}
+
+void page_write_curves(FILE *out, const page_facts *f)
+{
+    const graph *g = f->job->graph;
+    const curve *rate = history_find(&f->history, "train/lr");
+    if (!rate)
+        return;
+    fputs("<section id=curves><h2>Curves</h2>", out);
+    if (rate->stretch > 1)
+        fprintf(out,
+                "<p class=note>A training curve is the mean of every %s steps, and its band spans "
+                "their lowest and highest values.</p>",
+                text_count(rate->stretch).text);
+    fputs("<div class=grid>\n", out);
+    write_loss(out, f, "Loss", "loss");
+    write_precision(out, f);
+    for (int i = 0; g->loss_count > 1 && i < g->loss_count; i++) {
+        const char *name = g->tensors[g->losses[i].values].name;
+        char title[TAG_BYTES];
+        snprintf(title, sizeof title, "%s, weighted \xc3\x97%g in the loss", name,
+                 g->losses[i].weight);
+        write_loss(out, f, g->losses[i].weight == 1 ? name : title, name);
+    }
+    write_others(out, f, true);
+    write_others(out, f, false);
+    fputs("</div></section>\n", out);
+}
