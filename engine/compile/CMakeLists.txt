@@ -1,1 +1,3 @@
-target_sources(trainer_engine PRIVATE buckets.c code.c layout.c lower.c plan.c planner.c)
+target_sources(trainer_engine PRIVATE
+  buckets.c code.c layout.c lower.c plan.c
+  memory/passes.c memory/place.c memory/planner.c memory/recompute.c memory/segments.c)

@@ -1,7 +1,6 @@
 #include "engine/compile/code.h"
 
 #include "base/array.h"
-#include "engine/compile/planner.h"
 
 void code_release(code *c)
 {
@@ -18,6 +17,8 @@ static value_id append_value(code *c, code_value value)
         return 0;
     }
     c->values = grown;
+    value.whole = value.whole ? value.whole : c->value_count;
+    value.node = c->origin.node;
     c->values[c->value_count] = value;
     return c->value_count++;
 }
@@ -36,7 +37,20 @@ value_id code_scratch(code *c, tensor_shape shape)
     return code_view(c, shape, SPACE_SCRATCH, 0);
 }
 
-void code_emit(code *c, kernel_kind kind, kernel_params params, operand_ids ids)
+value_id code_slice(code *c, value_id of, int64_t first, int64_t count)
+{
+    if (c->failure != OK)
+        return 0;
+    code_value slice = c->values[of];
+    assert(slice.space == SPACE_SCRATCH && first + count <= slice.shape.dims[AXIS_C]);
+    if (count == slice.shape.dims[AXIS_C])
+        return of;
+    slice.channel += first;
+    slice.shape.dims[AXIS_C] = count;
+    return append_value(c, slice);
+}
+
+void code_append(code *c, const instruction *ins)
 {
     instruction *grown = array_grow(c->instructions, c->count, sizeof *grown);
     if (!grown) {
@@ -44,18 +58,53 @@ void code_emit(code *c, kernel_kind kind, kernel_params params, operand_ids ids)
         return;
     }
     c->instructions = grown;
-    c->instructions[c->count++] = (instruction){.kind = kind, .params = params, .ids = ids};
+    c->instructions[c->count++] = *ins;
+    c->origin = ins->origin;
+}
+
+void code_emit(code *c, kernel_kind kind, kernel_params params, operand_ids ids)
+{
+    code_append(c, &(instruction){.kind = kind, .params = params, .ids = ids, .origin = c->origin});
+}
+
+void code_copy(code *c, value_id to, value_id from)
+{
+    if (c->failure != OK)
+        return;
+    const code_value *target = &c->values[to], *source = &c->values[from];
+    copy_params range = {source->channel, target->channel, source->shape.dims[AXIS_C]};
+    if (target->whole != source->whole || range.to != range.from)
+        code_emit(c, KERNEL_COPY_CHANNELS, (kernel_params){.copy = range},
+                  (operand_ids){.in = {source->whole}, .out = {target->whole}});
+}
+
+instruction *code_take(int *count, code *c)
+{
+    instruction *taken = c->instructions;
+    *count = c->count;
+    c->instructions = NULL;
+    c->count = 0;
+    return taken;
+}
+
+size_t code_scratch_bytes(const code *c, value_id id)
+{
+    const code_value *v = &c->values[id];
+    bool owns = v->space == SPACE_SCRATCH && v->whole == id;
+    return owns ? align_up(shape_bytes(&v->shape), DEVICE_ALIGNMENT) : 0;
 }
 
 static tensor bind_value(const code *c, value_id id, char *const bases[SPACE_COUNT])
 {
-    const code_value *v = &c->values[id];
-    return (tensor){.data = id && bases ? bases[v->space] + v->offset : NULL, .shape = v->shape};
+    const code_value *v = &c->values[id], *whole = &c->values[v->whole];
+    size_t inset = (size_t)v->channel * dtype_bytes(v->shape.type);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it shows the alignment, and is never read. */
+    void *data = id && bases ? bases[v->space] + whole->offset + inset : (void *)inset;
+    return (tensor){data, v->shape, v == whole ? 0 : whole->shape.dims[AXIS_C]};
 }
 
-kernel_call code_bind(const code *c, int index, char *const bases[SPACE_COUNT])
+static kernel_call bind(const code *c, const instruction *ins, char *const bases[SPACE_COUNT])
 {
-    const instruction *ins = &c->instructions[index];
     kernel_call call = {.kind = ins->kind, .params = ins->params};
     for (int i = 0; i < CALL_MAX_INPUTS; i++)
         call.in[i] = bind_value(c, ins->ids.in[i], bases);
@@ -65,76 +114,12 @@ kernel_call code_bind(const code *c, int index, char *const bases[SPACE_COUNT])
     return call;
 }
 
-static void use(lifetime *lives, const code *c, value_id id, int time)
+kernel_call code_bind(const code *c, int index, char *const bases[SPACE_COUNT])
 {
-    const code_value *v = &c->values[id];
-    if (!id || v->space != SPACE_SCRATCH)
-        return;
-    if (lives[id].size_bytes == 0)
-        lives[id] = (lifetime){align_up(shape_bytes(&v->shape), DEVICE_ALIGNMENT), time, time, 0};
-    lives[id].last = v->result ? c->count : time;
+    return bind(c, &c->instructions[index], bases);
 }
 
-static void find_lifetimes(lifetime *lives, const code *c)
+kernel_call code_describe(const code *c, const instruction *ins)
 {
-    for (int time = 0; time < c->count; time++) {
-        const instruction *ins = &c->instructions[time];
-        for (int i = 0; i < CALL_MAX_INPUTS; i++)
-            use(lives, c, ins->ids.in[i], time);
-        for (int i = 0; i < CALL_MAX_OUTPUTS; i++)
-            use(lives, c, ins->ids.out[i], time);
-        use(lives, c, ins->workspace, time);
-    }
-}
-
-/* An output takes over the buffer of an input that dies in the same instruction. `owners` gives
- * the value whose lifetime stands for each value's buffer. */
-static void share_in_place(lifetime *lives, value_id *owners, const code *c)
-{
-    for (value_id id = 0; id < c->value_count; id++)
-        owners[id] = id;
-    for (int time = 0; time < c->count; time++) {
-        const instruction *ins = &c->instructions[time];
-        value_id from = owners[ins->ids.in[0]], to = ins->ids.out[0];
-        if (!kernel_works_in_place(ins->kind) || lives[to].size_bytes == 0 ||
-            lives[to].size_bytes != lives[from].size_bytes || lives[from].last != time)
-            continue;
-        lives[from].last = lives[to].last;
-        lives[to].size_bytes = 0;
-        owners[to] = from;
-    }
-}
-
-static status add_workspaces(code *c, backend *be, int threads)
-{
-    for (int i = 0; i < c->count && c->failure == OK; i++) {
-        kernel_call call = code_bind(c, i, NULL);
-        size_t size_bytes;
-        TRY(be->workspace_bytes(&size_bytes, be, &call, threads));
-        if (size_bytes > 0)
-            c->instructions[i].workspace =
-                code_scratch(c, shape_vector(DTYPE_U8, (int64_t)size_bytes));
-    }
-    return c->failure;
-}
-
-status code_place(code *c, backend *be, int threads)
-{
-    TRY(add_workspaces(c, be, threads));
-    if (c->count == 0)
-        return OK;
-    lifetime *lives = calloc((size_t)c->value_count, sizeof *lives);
-    value_id *owners = calloc((size_t)c->value_count, sizeof *owners);
-    status st = lives && owners ? OK : fail_memory();
-    if (st == OK) {
-        find_lifetimes(lives, c);
-        share_in_place(lives, owners, c);
-        st = planner_pack(&c->scratch_bytes, lives, c->value_count);
-    }
-    for (value_id id = 1; st == OK && id < c->value_count; id++)
-        if (c->values[id].space == SPACE_SCRATCH)
-            c->values[id].offset = lives[owners[id]].offset;
-    free(owners);
-    free(lives);
-    return st;
+    return bind(c, ins, NULL);
 }

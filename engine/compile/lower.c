@@ -123,6 +123,7 @@ void lower_gradient(lowering *l, tensor_id id, value_id gradient)
         return;
     /* At once, while it is in cache; so a pass never holds a whole set of gradients. */
     if (l->graph->tensors[id].role == ROLE_PARAMETER) {
+        l->code->values[gradient].transient = true;
         lower_accumulate(l, id, gradient);
     } else if (l->gradients[id]) {
         value_id sum = lower_like(l, id);
@@ -146,13 +147,20 @@ void lower_input_gradient(lowering *l, const graph_node *node, kernel_kind kind,
 
 void lower_forward(lowering *l)
 {
-    for (int i = 0; i < l->graph->node_count; i++)
-        l->graph->nodes[i].op->forward(l, &l->graph->nodes[i]);
+    const graph *g = l->graph;
+    for (int i = g->node_count - 1; l->shares && i >= 0; i--)
+        if (g->nodes[i].op->hold_inputs)
+            g->nodes[i].op->hold_inputs(l, &g->nodes[i]);
+    for (int i = 0; i < g->node_count; i++) {
+        l->code->origin.node = l->code->values[l->values[g->nodes[i].output]].node = i;
+        g->nodes[i].op->forward(l, &g->nodes[i]);
+    }
 }
 
 void lower_backward(lowering *l)
 {
     const graph *g = l->graph;
+    l->code->origin.backward = true;
     for (int64_t i = 0; i < g->loss_count; i++) {
         value_id totals = code_scratch(l->code, shape_vector(g->compute, 2));
         code_emit(l->code, KERNEL_TALLY, (kernel_params){0},
@@ -162,6 +170,7 @@ void lower_backward(lowering *l)
     for (int i = g->node_count - 1; i >= 0; i--) {
         const graph_node *node = &g->nodes[i];
         value_id dy = l->gradients[node->output];
+        l->code->origin.node = i;
         if (l->wanted[node->output] && (dy || node->op->is_loss))
             node->op->backward(l, node, dy);
     }

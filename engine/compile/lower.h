@@ -12,6 +12,7 @@ typedef struct {
     const graph *graph;
     const memory_layout *layout;
     bool training;
+    bool shares;
     float accumulate_limit;
     value_id step_state;
     /* For each tensor: */
@@ -26,6 +27,7 @@ status lower_begin(lowering *l, code *c, const graph *g, const memory_layout *la
                    bool training);
 void lower_end(lowering *l);
 
+/* Unless `shares` is set first, each tensor is a value of its own. */
 void lower_forward(lowering *l);
 
 /* Adds the pass's losses and gradients to the lane's sums. */

@@ -1,5 +1,7 @@
 #include "engine/compile/plan.h"
 
+#include "engine/compile/memory/passes.h"
+#include "engine/compile/memory/place.h"
 #include "engine/ops/op.h"
 #include "kernels/math/fixed.h"
 
@@ -122,6 +124,53 @@ static void emit_program(lowering *l, program_kind kind, const plan_options *opt
     }
 }
 
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static status place(plan *p, code *c, backend *be)
+{
+    TRY(c->failure);
+    if (!p->options.apart)
+        TRY(code_mask_relus(c));
+    TRY(code_copy_slices(c, be));
+    TRY(code_add_workspaces(c, be, p->options.threads));
+    if (c == &p->programs[PROGRAM_PASS])
+        TRY(code_recompute(&p->recomputed_share, c, p->options.recompute));
+    if (p->options.apart)
+        code_place_apart(c);
+    else
+        TRY(code_place(c));
+    live_bytes live;
+    TRY(code_measure(&live, c));
+    p->live_bytes = larger(p->live_bytes, live.all);
+    p->activation_bytes = larger(p->activation_bytes, live.activations);
+    p->scratch_bytes = larger(p->scratch_bytes, c->scratch_bytes);
+    return OK;
+}
+
+static status measure_layers(plan *p)
+{
+    const code *c = &p->programs[p->options.rule ? PROGRAM_PASS : PROGRAM_EVALUATE];
+    bool *uncounted = calloc((size_t)c->value_count, sizeof *uncounted);
+    p->layers = calloc((size_t)p->graph->node_count, sizeof *p->layers);
+    for (int i = 0; uncounted && p->layers && i < c->count; i++) {
+        const instruction *ins = &c->instructions[i];
+        size_t *workspace_bytes = &p->layers[ins->origin.node].workspace_bytes;
+        *workspace_bytes = larger(*workspace_bytes, code_scratch_bytes(c, ins->workspace));
+        for (int k = 0; k < CALL_MAX_OPERANDS; k++) {
+            value_id id = code_whole(c, ins->ids.all[k]);
+            if (ins->origin.backward && uncounted[id])
+                p->layers[c->values[id].node].kept_bytes += code_scratch_bytes(c, id);
+            uncounted[id] = !ins->origin.backward;
+        }
+    }
+    status st = uncounted && p->layers ? OK : fail_memory();
+    free(uncounted);
+    return st;
+}
+
 static status compile_evaluation(plan *p, lowering *l, backend *be)
 {
     const graph *g = p->graph;
@@ -141,7 +190,7 @@ static status compile_evaluation(plan *p, lowering *l, backend *be)
         TRY(l->code->failure);
         l->code->values[ids[i]].result = true;
     }
-    TRY(code_place(l->code, be, p->options.threads));
+    TRY(place(p, l->code, be));
     for (int i = 0; i < p->result_count; i++) {
         const code_value *v = &l->code->values[ids[i]];
         p->results[i] = (plan_result){v->offset, p->result_bytes, shape_bytes(&v->shape)};
@@ -155,27 +204,24 @@ static status compile(plan *p, program_kind kind, backend *be)
     code *c = &p->programs[kind];
     lowering l;
     status st = lower_begin(&l, c, p->graph, &p->layout, kind != PROGRAM_EVALUATE);
+    l.shares = !p->options.apart;
     if (st == OK && kind == PROGRAM_EVALUATE) {
         st = compile_evaluation(p, &l, be);
     } else if (st == OK) {
         emit_program(&l, kind, &p->options);
-        st = code_place(c, be, p->options.threads);
+        st = place(p, c, be);
     }
     lower_end(&l);
-    if (c->scratch_bytes > p->scratch_bytes)
-        p->scratch_bytes = c->scratch_bytes;
     return st;
 }
 
 static status build(plan *p, backend *be)
 {
-    p->layers = calloc((size_t)p->graph->node_count, sizeof *p->layers);
-    if (!p->layers)
-        return fail_memory();
     TRY(layout_init(&p->layout, p->graph, p->options.rule, p->options.grains > 0));
     int end = p->options.rule ? PROGRAM_COUNT : PROGRAM_STORE_WEIGHTS + 1;
     for (int kind = PROGRAM_EVALUATE; kind < end; kind++)
         TRY(compile(p, kind, be));
+    TRY(measure_layers(p));
     if (p->options.bucket_bytes)
         TRY(buckets_make(&p->buckets, &p->layout, &p->programs[PROGRAM_PASS],
                          p->options.bucket_bytes));
@@ -224,7 +270,8 @@ plan_bytes plan_measure(const plan *p)
     size_t lanes = (size_t)p->options.lanes;
     plan_bytes bytes = {.parameters = m->optimizer_state_count ? m->optimizer_at[0] : m->spans_at,
                         .gradients = lanes * (m->lane_bytes - m->input_bytes),
-                        .activations = lanes * p->scratch_bytes,
+                        .activations = lanes * p->activation_bytes,
+                        .workspace = lanes * (p->scratch_bytes - p->activation_bytes),
                         .input = lanes * m->input_bytes + p->staging_bytes,
                         .total = plan_lane_offset(p, p->options.lanes) + p->staging_bytes};
     bytes.optimizer = m->shared_bytes - bytes.parameters;

@@ -4,7 +4,7 @@
 #define ENGINE_COMPILE_PLAN_H
 
 #include "engine/compile/buckets.h"
-#include "engine/compile/recompute.h"
+#include "engine/compile/memory/recompute.h"
 
 typedef enum {
     PROGRAM_RESET,         /* zeroes the whole arena */
@@ -28,6 +28,7 @@ typedef struct {
     int64_t grains;      /* in one step of exact mode, over all ranks; 0 sums in floating point */
     size_t bucket_bytes; /* the most in one of KERNEL_ALL_REDUCE's buckets; 0 plans none */
     recompute_level recompute;
+    bool apart; /* every tensor is dense and has its own buffer: what other plans are tested by */
 } plan_options;
 
 /* A tensor that evaluation leaves in scratch, and its place in the block that the host gets. */

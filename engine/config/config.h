@@ -6,7 +6,7 @@
 #include "data/augment.h"
 #include "data/cache/cache.h"
 #include "data/dataset.h"
-#include "engine/compile/recompute.h"
+#include "engine/compile/memory/recompute.h"
 #include "kernels/math/optimizer.h"
 #include "kernels/math/schedule.h"
 #include "kernels/precision.h"

@@ -13,7 +13,7 @@ static int reads_among(const graph_node *first, const graph_node *end, tensor_id
     return count;
 }
 
-static int reader_count(const graph *g, tensor_id id)
+int graph_reader_count(const graph *g, tensor_id id)
 {
     int count = reads_among(g->nodes, g->nodes + g->node_count, id);
     for (int i = 0; i < g->output_count; i++)
@@ -27,7 +27,7 @@ static bool move_reorders_sums(const graph *g, const graph_node *producer, const
 {
     for (int k = 0; k < producer->input_count; k++) {
         tensor_id id = producer->inputs[k];
-        if (reader_count(g, id) > 2 && reads_among(producer + 1, node, id) > 0)
+        if (graph_reader_count(g, id) > 2 && reads_among(producer + 1, node, id) > 0)
             return true;
     }
     return false;
@@ -49,7 +49,7 @@ static graph_node *absorb(graph *g, int index)
     for (int i = index - 1; i >= 0; i--) {
         graph_node *producer = &g->nodes[i];
         if (!reads_among(node, node + 1, producer->output) ||
-            reader_count(g, producer->output) != 1)
+            graph_reader_count(g, producer->output) != 1)
             continue;
         if (node->op == &op_add && absorb_sum(g, producer, node))
             return producer;

@@ -92,6 +92,9 @@ tensor_id graph_add(graph *g, graph_node node);
  * reads it. Tensors keep their ids, and gradients are added in the same order. */
 void graph_fuse(graph *g);
 
+/* How often nodes read the tensor; being an output counts too. */
+int graph_reader_count(const graph *g, tensor_id id);
+
 /* In values. The first includes the second. */
 int64_t graph_parameter_count(const graph *g);
 int64_t graph_frozen_count(const graph *g);

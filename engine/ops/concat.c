@@ -1,3 +1,5 @@
+/* An input that nothing else reads is made in its place in the output, and its gradient is read
+ * from its place in the output's. Only the others are copied. */
 #include "engine/ops/op.h"
 
 static status define(tensor_shape *shape, graph *g, graph_node *node)
@@ -13,36 +15,47 @@ static status define(tensor_shape *shape, graph *g, graph_node *node)
     return OK;
 }
 
-static void copy(lowering *l, value_id to, value_id from, copy_params range)
+/* The channels of input `index` within a value of the output's shape. */
+static value_id part_of(lowering *l, const graph_node *node, int index, value_id whole)
 {
-    code_emit(l->code, KERNEL_COPY_CHANNELS, (kernel_params){.copy = range},
-              (operand_ids){.in = {from}, .out = {to}});
+    int64_t first = 0;
+    for (int i = 0; i < index; i++)
+        first += graph_shape(l->graph, node->inputs[i]).dims[AXIS_C];
+    return code_slice(l->code, whole, first,
+                      graph_shape(l->graph, node->inputs[index]).dims[AXIS_C]);
+}
+
+static bool holds(const lowering *l, tensor_id x)
+{
+    return l->shares && l->graph->tensors[x].role == ROLE_ACTIVATION &&
+           graph_reader_count(l->graph, x) == 1;
+}
+
+static void hold_inputs(lowering *l, const graph_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (holds(l, node->inputs[i]))
+            l->values[node->inputs[i]] = part_of(l, node, i, l->values[node->output]);
 }
 
 static void forward(lowering *l, const graph_node *node)
 {
-    int64_t start = 0;
-    for (int i = 0; i < node->input_count; i++) {
-        int64_t count = graph_shape(l->graph, node->inputs[i]).dims[AXIS_C];
-        copy(l, l->values[node->output], l->values[node->inputs[i]],
-             (copy_params){.to = start, .count = count});
-        start += count;
-    }
+    for (int i = 0; i < node->input_count; i++)
+        code_copy(l->code, part_of(l, node, i, l->values[node->output]),
+                  l->values[node->inputs[i]]);
 }
 
 static void backward(lowering *l, const graph_node *node, value_id dy)
 {
-    int64_t start = 0;
     for (int i = 0; i < node->input_count; i++) {
         tensor_id x = node->inputs[i];
-        int64_t count = graph_shape(l->graph, x).dims[AXIS_C];
-        if (l->wanted[x]) {
-            value_id dx = lower_like(l, x);
-            copy(l, dx, dy, (copy_params){.from = start, .count = count});
-            lower_gradient(l, x, dx);
-        }
-        start += count;
+        if (!l->wanted[x])
+            continue;
+        value_id part = part_of(l, node, i, dy), dx = holds(l, x) ? part : lower_like(l, x);
+        code_copy(l->code, dx, part);
+        lower_gradient(l, x, dx);
     }
 }
 
-const op op_concat = {.define = define, .forward = forward, .backward = backward};
+const op op_concat = {
+    .define = define, .forward = forward, .backward = backward, .hold_inputs = hold_inputs};

@@ -12,6 +12,9 @@ struct op {
     void (*forward)(lowering *l, const graph_node *node);
     /* Hands each wanted gradient to lower_gradient. Called only if one is wanted. */
     void (*backward)(lowering *l, const graph_node *node, value_id dy);
+    /* Optional: before any node's forward pass, and last node first, puts inputs inside the output.
+     */
+    void (*hold_inputs)(lowering *l, const graph_node *node);
     /* Optional: work after the optimizer's, once a step. */
     void (*after_step)(lowering *l, const graph_node *node);
     /* Optional: make the node finish by applying an activation, or by adding a tensor of its

@@ -1,4 +1,4 @@
-foreach(name batching buckets census planner streams)
+foreach(name batching buckets census streams)
   add_unit_test(engine_${name} SOURCES test_${name}.c LIBRARIES trainer_engine)
 endforeach()
 foreach(name choices time_split verdict)

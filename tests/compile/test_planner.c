@@ -1,5 +1,5 @@
 #include "base/rng.h"
-#include "engine/compile/planner.h"
+#include "engine/compile/memory/planner.h"
 #include "tests/support/testing.h"
 
 enum { COUNT = 60, TIME = 40 };

@@ -12,6 +12,9 @@ typedef struct {
     size_t offset;     /* the result */
 } lifetime;
 
+/* The most bytes that are alive at once, which no packing can beat. */
+status planner_peak(size_t *out, const lifetime *buffers, int count);
+
 status planner_pack(size_t *total_bytes, lifetime *buffers, int count);
 
 #endif

@@ -1,0 +1,5 @@
+add_library(plan_checks STATIC random_graph.c shadow.c)
+target_link_libraries(plan_checks PUBLIC test_support trainer_engine)
+foreach(name models planner random_graphs)
+  add_unit_test(compile_${name} SOURCES test_${name}.c LIBRARIES plan_checks)
+endforeach()

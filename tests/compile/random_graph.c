@@ -1,0 +1,169 @@
+#include "base/rng.h"
+#include "data/targets.h"
+#include "engine/ops/op.h"
+#include "tests/compile/checks.h"
+
+enum { SAMPLES = 3, HEIGHT = 4, WIDTH = 5, MOST_LAYERS = 28, MOST_CHANNELS = 24 };
+
+typedef struct {
+    graph *g;
+    uint64_t key;
+    uint32_t draws;
+    int count;
+    tensor_id images[MOST_LAYERS + 1]; /* all of one height and width */
+} builder;
+
+static int draw(builder *b, int count)
+{
+    return (int)(rng_bits(b->key, b->draws++) % (uint32_t)count);
+}
+
+static int channels_of(const builder *b, tensor_id x)
+{
+    return (int)graph_shape(b->g, x).dims[AXIS_C];
+}
+
+/* Mostly the latest, so that there are chains to fuse and to recompute. */
+static tensor_id pick(builder *b)
+{
+    return b->images[draw(b, 4) ? b->count - 1 : draw(b, b->count)];
+}
+
+/* Mostly one that nothing reads yet, since a concatenation holds only those. */
+static tensor_id pick_part(builder *b, tensor_id other)
+{
+    for (int i = b->count - 1; i >= 0 && draw(b, 16); i--)
+        if (b->images[i] != other && graph_reader_count(b->g, b->images[i]) == 0)
+            return b->images[i];
+    return pick(b);
+}
+
+static tensor_id add(builder *b, graph_node node)
+{
+    node.name = "layer";
+    tensor_id y = graph_add(b->g, node);
+    assert_ok(b->g->failure);
+    return y;
+}
+
+static tensor_id conv(builder *b, tensor_id x, int channels)
+{
+    int pad = draw(b, 2);
+    return add(b, (graph_node){.op = &op_conv,
+                               .params.conv = {window_square(2 * pad + 1, 1, pad, 1), .groups = 1},
+                               .channels = channels,
+                               .bias = draw(b, 2),
+                               .inputs = {x}});
+}
+
+static tensor_id activation(builder *b, tensor_id x)
+{
+    activation_kind kind = draw(b, 2) ? ACTIVATION_RELU : (activation_kind)draw(b, 3);
+    return add(b, (graph_node){.op = &op_activation, .params.activation = kind, .inputs = {x}});
+}
+
+static tensor_id norm(builder *b, tensor_id x)
+{
+    norm_params params = {.eps = 1e-5, .momentum = 0.1, .frozen = draw(b, 5) == 0};
+    return add(b, (graph_node){.op = &op_batch_norm, .params.norm = params, .inputs = {x}});
+}
+
+/* A second operand for x: an earlier image, or a gate with one value for each channel. */
+static tensor_id partner(builder *b, tensor_id x)
+{
+    tensor_id other = b->images[draw(b, b->count)];
+    if (draw(b, 4) == 0) {
+        pool_params whole = {.window = {{HEIGHT, WIDTH}, {1, 1}, {0, 0}, {1, 1}}};
+        other = add(b, (graph_node){.op = &op_avg_pool, .params.pool = whole, .inputs = {other}});
+    }
+    return channels_of(b, other) == channels_of(b, x) ? other : conv(b, other, channels_of(b, x));
+}
+
+static tensor_id concat(builder *b, tensor_id x)
+{
+    graph_node node = {.op = &op_concat, .inputs = {x}};
+    for (int i = 1, count = 1 + draw(b, 3); i < count; i++)
+        node.inputs[i] = draw(b, 2) ? pick_part(b, node.inputs[i - 1])
+                                    : activation(b, conv(b, pick(b), 1 + draw(b, 9)));
+    return add(b, node);
+}
+
+static tensor_id layer(builder *b, tensor_id x)
+{
+    graph_node node = {.inputs = {x}};
+    switch (channels_of(b, x) > MOST_CHANNELS ? 0 : draw(b, 13)) {
+    case 0:
+        return conv(b, x, 1 + draw(b, 12));
+    case 1:
+        return activation(b, conv(b, x, 1 + draw(b, 12)));
+    case 2:
+        return norm(b, x);
+    case 3:
+        return activation(b, x);
+    case 4:
+    case 5:
+        return concat(b, x);
+    case 6:
+        node.inputs[1] = partner(b, x);
+        node.inputs[0] = norm(b, x);
+        node.op = &op_add;
+        return activation(b, add(b, node));
+    case 7:
+    case 8:
+        node.op = draw(b, 2) ? &op_add : &op_mul;
+        node.inputs[1] = partner(b, x);
+        break;
+    case 9:
+        node.op = draw(b, 3) ? &op_max_pool : &op_avg_pool;
+        node.params.pool.window = window_square(3, 1, 1, 1);
+        break;
+    case 10:
+        node.op = &op_lrn;
+        node.params.lrn = (lrn_params){.size = 3, .alpha = 0.5, .beta = 0.75, .k = 1};
+        break;
+    case 11:
+        node.op = &op_dropout;
+        node.params.dropout = (dropout_params){0.3, rng_derive(b->key, b->draws), draw(b, 4) == 0};
+        break;
+    default:
+        return activation(b, norm(b, conv(b, x, 1 + draw(b, 12))));
+    }
+    return add(b, node);
+}
+
+/* Most loose ends reach the loss; the others are dead branches. */
+static void add_loss(builder *b)
+{
+    graph *g = b->g;
+    graph_node ends = {.op = &op_concat, .inputs = {b->images[b->count - 1]}};
+    for (int i = 0, count = 1; i < b->count - 1 && count < NODE_MAX_INPUTS; i++)
+        if (graph_reader_count(g, b->images[i]) == 0 && draw(b, 8))
+            ends.inputs[count++] = b->images[i];
+    tensor_id y = g->outputs[g->output_count++] = add(b, ends);
+    g->targets = graph_add_tensor(
+        g, "targets", "", ROLE_TARGETS,
+        shape_image(g->compute, SAMPLES, HEIGHT, WIDTH, TARGET_COVERAGE + channels_of(b, y)));
+    loss_params loss = {.weight = 1, .channels.coverage = TARGET_COVERAGE};
+    add(b, (graph_node){.op = &op_coverage_loss, .params.loss = loss, .inputs = {y, g->targets}});
+}
+
+graph *random_graph(uint64_t seed, precision p)
+{
+    builder b = {.key = rng_derive(5, seed)};
+    assert_ok(graph_create(&b.g, DTYPE_F32));
+    graph *g = b.g;
+    graph_set_precision(g, p);
+    g->pixels = graph_add_tensor(g, "pixels", "", ROLE_PIXELS,
+                                 shape_image(DTYPE_U8, SAMPLES, HEIGHT, WIDTH, 3));
+    tensor_id x = add(&b, (graph_node){.op = &op_normalize,
+                                       .params.normalize = {{128, 128, 128}, {64, 64, 64}},
+                                       .inputs = {g->pixels}});
+    b.images[b.count++] = x;
+    for (int layers = 3 + draw(&b, MOST_LAYERS - 2); b.count <= layers; b.count++)
+        b.images[b.count] = b.count == 1 ? conv(&b, x, 4) : layer(&b, pick(&b));
+    add_loss(&b);
+    for (graph_tensor *t = g->tensors; t < g->tensors + g->tensor_count; t++)
+        t->lr_mult = draw(&b, 8) ? 1 : 0;
+    graph_fuse(g);
+    return g;
+}

@@ -1,0 +1,173 @@
+/* Whatever a plan shares, masks or recomputes, its sums and results are those of a plan in which
+ * every tensor has its own buffer, bit for bit. */
+#include "base/rng.h"
+#include "kernels/host/element.h"
+#include "tests/compile/checks.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    int slices, masks, in_place, repeated_norms, repeated_dropouts, smaller;
+} tally;
+
+static void randomize(tensor t, uint64_t key, double low, double high)
+{
+    for (int64_t i = 0; i < shape_count(&t.shape); i++)
+        element_set(&t, i, low + (high - low) * rng_uniform(key, (uint32_t)i));
+}
+
+static char *make_arena(const plan *p, uint64_t seed)
+{
+    const memory_layout *m = &p->layout;
+    size_t size_bytes = plan_measure(p).total;
+    char *arena = aligned_alloc(DEVICE_ALIGNMENT, size_bytes);
+    require(arena);
+    char *lane = arena + plan_lane_offset(p, 0);
+    memset(arena, 0, size_bytes);
+    /* All ones is a NaN, which spreads if anything reads scratch before writing it. */
+    memset(lane + m->lane_bytes, 0xff, p->scratch_bytes);
+    *(pass_header *)lane = (pass_header){.valid = 2 + (int64_t)(seed % 2), .first_sample = 99};
+    ((step_state *)(arena + m->step_state_at))->scaling.scale = 1;
+    for (tensor_id id = 1; id < p->graph->tensor_count; id++) {
+        const graph_tensor *t = &p->graph->tensors[id];
+        tensor view = {.data = arena + m->starts[id] * sizeof(float), .shape = t->shape};
+        if (t->role == ROLE_PIXELS || t->role == ROLE_TARGETS)
+            view.data = lane + (t->role == ROLE_PIXELS ? m->pixels_at : m->targets_at);
+        if (t->role != ROLE_ACTIVATION && t->role != ROLE_SUM)
+            randomize(view, rng_derive(seed, id), t->role == ROLE_PARAMETER ? -0.4 : 0.3,
+                      t->role == ROLE_PIXELS ? 255 : 0.5);
+    }
+    return arena;
+}
+
+static void run(char *arena, const plan *p, program_kind kind, backend *be)
+{
+    const code *c = &p->programs[kind];
+    char *lane = arena + plan_lane_offset(p, 0);
+    char *bases[SPACE_COUNT] = {lane + p->layout.lane_bytes, lane, lane, arena};
+    kernel_call *calls = calloc((size_t)c->count + 1, sizeof *calls);
+    require(calls);
+    for (int i = 0; i < c->count; i++) {
+        calls[i] = code_bind(c, i, bases);
+        calls[i].pass = (const pass_header *)lane;
+    }
+    device_stream *stream;
+    device_program *program;
+    assert_ok(be->stream_create(&stream, be, false));
+    assert_ok(be->program_create(&program, be, calls, c->count, 1));
+    assert_ok(be->launch(stream, program));
+    assert_ok(be->stream_wait_idle(stream));
+    be->program_destroy(program);
+    be->stream_destroy(stream);
+    free(calls);
+}
+
+/* The sums after a pass, and then the results of an evaluation. The caller frees them. */
+static char *outcome_of(size_t *size_bytes, const plan *p, backend *be, uint64_t seed)
+{
+    size_t sum_bytes = (size_t)p->layout.sum_count * sizeof(float);
+    *size_bytes = sum_bytes + p->result_bytes;
+    char *arena = make_arena(p, seed), *outcome = calloc(*size_bytes, 1);
+    require(outcome);
+    const char *lane = arena + plan_lane_offset(p, 0);
+    run(arena, p, PROGRAM_STORE_WEIGHTS, be);
+    run(arena, p, PROGRAM_PASS, be);
+    run(arena, p, PROGRAM_EVALUATE, be);
+    memcpy(outcome, lane + p->layout.sums_at, sum_bytes);
+    for (const plan_result *r = p->results; r < p->results + p->result_count; r++)
+        memcpy(outcome + sum_bytes + r->block_offset,
+               lane + p->layout.lane_bytes + r->scratch_offset, r->size_bytes);
+    free(arena);
+    return outcome;
+}
+
+static void count_features(tally *t, const code *c)
+{
+    for (const instruction *ins = c->instructions; ins < c->instructions + c->count; ins++) {
+        value_id from = ins->ids.in[0], to = ins->ids.out[0];
+        t->slices += code_is_slice(c, to);
+        t->masks += ins->kind == KERNEL_RELU_MASK;
+        t->in_place += code_scratch_bytes(c, from) && code_scratch_bytes(c, to) &&
+                       c->values[from].offset == c->values[to].offset;
+        t->repeated_norms += ins->origin.backward && ins->kind == KERNEL_NORM;
+        t->repeated_dropouts += ins->kind == KERNEL_DROPOUT && ins->origin.backward &&
+                                ins + 1 < c->instructions + c->count &&
+                                ins[1].origin.node > ins->origin.node;
+    }
+}
+
+static void check_graph(tally *t, backend *be, uint64_t seed, precision type)
+{
+    graph *g = random_graph(seed, type);
+    const optimizer_rule rule = {0};
+    plan_options options = {.lanes = 1, .threads = 1, .rule = &rule, .apart = true};
+    plan *p;
+    assert_ok(plan_create(&p, g, be, &options));
+    size_t size_bytes, live_bytes = SIZE_MAX;
+    char *wanted = outcome_of(&size_bytes, p, be, seed);
+    for (int64_t i = 0; i < p->layout.sum_count; i++)
+        require(isfinite(((const float *)wanted)[i]));
+    plan_destroy(p);
+
+    options.apart = false;
+    const recompute_level levels[] = {RECOMPUTE_NONE, RECOMPUTE_LIGHT + seed % 3};
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        options.recompute = levels[i];
+        assert_ok(plan_create(&p, g, be, &options));
+        for (program_kind kind = PROGRAM_EVALUATE; kind < PROGRAM_COUNT; kind++)
+            check_no_overlap(&p->programs[kind]);
+        char *got = outcome_of(&size_bytes, p, be, seed);
+        if (memcmp(got, wanted, size_bytes) != 0)
+            fail_test("seed %d differs at recomputation level %d", (int)seed, levels[i]);
+        require(p->live_bytes <= live_bytes);
+        t->smaller += i > 0 && p->live_bytes < live_bytes;
+        live_bytes = p->live_bytes;
+        count_features(t, &p->programs[PROGRAM_PASS]);
+        free(got);
+        plan_destroy(p);
+    }
+    free(wanted);
+    graph_destroy(g);
+}
+
+/* RANDOM_GRAPHS in the environment asks for that many instead. */
+static void check_graphs(backend *be, int count, precision type)
+{
+    const char *asked = getenv("RANDOM_GRAPHS");
+    count = asked ? (int)strtol(asked, NULL, 10) : count;
+    tally t = {0};
+    for (int i = 0; i < count; i++)
+        check_graph(&t, be, (uint64_t)i + 1000 * (uint64_t)type, type);
+    print_message("%d graphs: %d writes to slices, %d masks, %d calls in place, %d smaller by "
+                  "recomputing, with %d BatchNorms and %d dropouts\n",
+                  count, t.slices, t.masks, t.in_place, t.smaller, t.repeated_norms,
+                  t.repeated_dropouts);
+    require(t.slices && t.masks && t.in_place && t.smaller && t.repeated_norms &&
+            t.repeated_dropouts);
+}
+
+static void on_the_reference(void **state)
+{
+    (void)state;
+    backend be;
+    backend_init_reference(&be);
+    check_graphs(&be, 40, PRECISION_FP32);
+    check_graphs(&be, 20, PRECISION_BF16);
+}
+
+static void on_the_cpu(void **state)
+{
+    (void)state;
+    backend be;
+    backend_init_cpu(&be);
+    check_graphs(&be, 30, PRECISION_FP32);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(on_the_reference),
+        cmocka_unit_test(on_the_cpu),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
