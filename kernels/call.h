@@ -28,8 +28,8 @@ typedef enum {
     KERNEL_LINEAR_DATA,
     KERNEL_LINEAR_WEIGHTS,
     KERNEL_NORM_STATISTICS, /* x -> mean, biased variance, moments; over valid samples */
-    /* x, gamma, beta, mean, variance, addend? -> y = activation(normalized x + addend); zero past
-     * valid. */
+    /* x, gamma, beta, mean, variance, addend? -> ~y = activation(normalized x + addend); zero
+     * past valid. */
     KERNEL_NORM,
     /* dy, x, gamma, beta, mean, variance, addend? -> ~dx?, dgamma, dbeta, daddend?; valid, and zero
      * past it. The last of each list come only with an activation: without one, daddend is dy. */
@@ -119,7 +119,7 @@ static inline const char *kernel_name(kernel_kind kind)
 /* Whether out[0] is marked "~" above. */
 PORTABLE bool kernel_works_in_place(kernel_kind kind)
 {
-    return kind == KERNEL_NORM_BACKWARD || kind == KERNEL_ACTIVATION ||
+    return kind == KERNEL_NORM || kind == KERNEL_NORM_BACKWARD || kind == KERNEL_ACTIVATION ||
            kind == KERNEL_ACTIVATION_BACKWARD || kind == KERNEL_DROPOUT || kind == KERNEL_ADD ||
            kind == KERNEL_MUL;
 }

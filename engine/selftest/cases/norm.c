@@ -73,7 +73,8 @@ void cases_norm_statistics(bench *b)
 typedef struct {
     bool activates;
     activation_kind activation;
-    bool addend, frozen, in_place, without_dx; /* the last three are for the backward pass */
+    bool addend, in_place;
+    bool frozen, without_dx; /* for the backward pass */
 } norm_variant;
 
 /* Large cases and large means take the first few. */
@@ -126,7 +127,6 @@ static void make_backward(trial *t, const norm_case *c, const norm_variant *v, d
     trial_input(t, 0, image, -0.5, 1);
     make_inputs(t, 1, c, addend);
     silence_gradient(t, c, v->activates && v->activation == ACTIVATION_RELU);
-    t->where.in_place = v->in_place;
     if (!v->without_dx)
         trial_output(t, 0, image, (tolerance){LIMIT_SUM, typical});
     for (int i = 1; i <= 2; i++)
@@ -147,6 +147,7 @@ void cases_norm(bench *b)
             trial_note(&t, "%s%s, mean %g",
                        v->activates ? activation_word(v->activation) : "linear",
                        v->frozen ? ", frozen" : "", mean_of(&t, c));
+            t.where.in_place = v->in_place;
             /* A kernel may not take 16-byte alignment for granted. */
             t.where.offsets[0] = c == cases && v == variants + 1 ? 4 : 0;
             /* The gain is up to 3, and a kernel may fold the mean times that into its shift. */
