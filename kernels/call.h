@@ -32,7 +32,8 @@ typedef enum {
      * past valid. */
     KERNEL_NORM,
     /* dy, x, gamma, beta, mean, variance, addend? -> ~dx?, dgamma, dbeta, daddend?; valid, and zero
-     * past it. The last of each list come only with an activation: without one, daddend is dy. */
+     * past it. The last of each list come only with an activation: without one, daddend is dy.
+     * A ReLU takes y in place of the addend, since the next layer keeps y anyway. */
     KERNEL_NORM_BACKWARD,
     KERNEL_ACTIVATION,          /* x -> ~y */
     KERNEL_ACTIVATION_BACKWARD, /* dy, y (x for SiLU; for ReLU, y or its mask) -> ~dx */

@@ -52,11 +52,14 @@ static void backward(lowering *l, const graph_node *node, value_id dy)
         lower_gradient(l, addend, dy);
         addend = 0;
     }
+    /* A ReLU's output tells where it passes a gradient, so its addend need not be kept. */
+    tensor_id kept =
+        addend && node->params.norm.activation == ACTIVATION_RELU ? node->output : addend;
     value_id dx = l->wanted[x] ? lower_like(l, x) : 0;
     value_id daddend = l->wanted[addend] ? lower_like(l, addend) : 0;
     value_id dgamma = lower_like(l, gamma), dbeta = lower_like(l, beta);
     lower_emit(l, node, KERNEL_NORM_BACKWARD,
-               (operand_ids){.in = {dy, v[x], v[gamma], v[beta], used[0], used[1], v[addend]},
+               (operand_ids){.in = {dy, v[x], v[gamma], v[beta], used[0], used[1], v[kept]},
                              .out = {dx, dgamma, dbeta, daddend}});
     lower_gradient(l, addend, daddend);
     lower_gradient(l, gamma, dgamma);

@@ -99,7 +99,7 @@ PORTABLE void sum_gradients(double *sums, const kernel_call *call, const layout 
     add_block(sums, l, b, first, second);
 }
 
-/* Whether the summing pass stores g, so that dx needs neither the addend nor an exponential. */
+/* Whether the summing pass stores g, so that dx needs neither in[6] nor an exponential. */
 PORTABLE bool keeps_gradient(const kernel_call *call)
 {
     const norm_params *p = &call->params.norm;
@@ -112,9 +112,12 @@ PORTABLE const tensor *kept_gradient(const kernel_call *call)
     return &call->out[tensor_present(&call->out[3]) ? 3 : 0];
 }
 
-/* As sum_gradients, and stores g. `gradient` takes dy and the activation's input. */
+/* What in[6] is. */
+typedef enum { NOTHING, ADDEND, OUTPUT } extra_input;
+
+/* As sum_gradients, and stores g. `gradient` takes dy and the activation's input, or its OUTPUT. */
 PORTABLE void sum_and_keep(double *sums, const kernel_call *call, const layout *l, block b,
-                           float (*gradient)(float, float), bool adds)
+                           float (*gradient)(float, float), extra_input extra)
 {
     const tensor *kept = kept_gradient(call);
     const float *beta = (const float *)call->in[3].data + b.channel;
@@ -122,12 +125,14 @@ PORTABLE void sum_and_keep(double *sums, const kernel_call *call, const layout *
     float first[TILE] = {0}, second[TILE] = {0}, unwanted[TILE];
     for (int64_t r = 0; r < b.rows; r++) {
         const float *dy = block_row(&call->in[0], b, r), *x = block_row(&call->in[1], b, r);
-        const float *addend = adds ? block_row(&call->in[6], b, r) : NULL;
+        const float *other = extra == NOTHING ? NULL : block_row(&call->in[6], b, r);
         float *row = tensor_present(kept) ? block_row(kept, b, r) : unwanted;
         INDEPENDENT
         for (int64_t c = 0; c < b.width; c++) {
             float centred = x[c] - mean[c], v = centred * scale[c] + beta[c];
-            float g = gradient(dy[c], adds ? v + addend[c] : v);
+            float g = gradient(dy[c], extra == NOTHING  ? v
+                                      : extra == ADDEND ? v + other[c]
+                                                        : other[c]);
             row[c] = g;
             first[c] += g;
             second[c] += g * centred;
@@ -147,15 +152,15 @@ VECTORIZED static void sum_kept_block(double *sums, const kernel_call *call, con
     activation_kind kind = call->params.norm.activation;
     bool adds = tensor_present(&call->in[6]);
     if (kind == ACTIVATION_RELU)
-        sum_and_keep(sums, call, l, b, relu_gradient, true);
+        sum_and_keep(sums, call, l, b, relu_gradient, OUTPUT);
     else if (kind == ACTIVATION_SILU && adds)
-        sum_and_keep(sums, call, l, b, silu_gradient, true);
+        sum_and_keep(sums, call, l, b, silu_gradient, ADDEND);
     else if (kind == ACTIVATION_SILU)
-        sum_and_keep(sums, call, l, b, silu_gradient, false);
+        sum_and_keep(sums, call, l, b, silu_gradient, NOTHING);
     else if (adds)
-        sum_and_keep(sums, call, l, b, sigmoid_input_gradient, true);
+        sum_and_keep(sums, call, l, b, sigmoid_input_gradient, ADDEND);
     else
-        sum_and_keep(sums, call, l, b, sigmoid_input_gradient, false);
+        sum_and_keep(sums, call, l, b, sigmoid_input_gradient, NOTHING);
 }
 
 VECTORIZED static void sum_parts(const kernel_call *call, work_range range)

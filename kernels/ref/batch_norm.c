@@ -63,6 +63,8 @@ static double gradient_at(const kernel_call *call, const channel *ch, int64_t i)
     double dy = element_get(&call->in[0], i);
     if (!p->activates)
         return dy;
+    if (p->activation == ACTIVATION_RELU && tensor_present(&call->in[6]))
+        return ref_activation_gradient(ACTIVATION_RELU, dy, element_get(&call->in[6], i));
     double sum = sum_at(ch, &call->in[1], &call->in[6], i);
     double saved = p->activation == ACTIVATION_SILU ? sum : ref_activate(p->activation, sum);
     return ref_activation_gradient(p->activation, dy, saved);

@@ -112,12 +112,19 @@ static void silence_gradient(const trial *t, const norm_case *c, bool kinked)
     for (int64_t i = 0, count = shape_count(&in->shape); i < count; i++) {
         int64_t ch = i % c->x.c;
         double gain = element_get(&in[2], ch) / sqrt(element_get(&in[5], ch) + EPS);
-        double sum = gain * (element_get(&in[1], i) - element_get(&in[4], ch)) +
-                     element_get(&in[3], ch) +
-                     (tensor_present(&in[6]) ? element_get(&in[6], i) : 0);
+        double sum =
+            gain * (element_get(&in[1], i) - element_get(&in[4], ch)) + element_get(&in[3], ch);
         if (i >= end || (kinked && fabs(sum) < 0.01))
             element_set(&in[0], i, 0);
     }
+}
+
+/* It has nothing to do with x, so only a kernel that goes by y alone agrees. */
+static void make_relu_output(const tensor *y)
+{
+    for (int64_t i = 0, count = shape_count(&y->shape); i < count; i++)
+        element_set(y, i, fmax(element_get(y, i), 0));
+    element_set(y, 1, NAN);
 }
 
 static void make_backward(trial *t, const norm_case *c, const norm_variant *v, double typical)
@@ -126,7 +133,10 @@ static void make_backward(trial *t, const norm_case *c, const norm_variant *v, d
     bool addend = v->addend && v->activates;
     trial_input(t, 0, image, -0.5, 1);
     make_inputs(t, 1, c, addend);
-    silence_gradient(t, c, v->activates && v->activation == ACTIVATION_RELU);
+    bool relu = v->activates && v->activation == ACTIVATION_RELU;
+    silence_gradient(t, c, relu && !addend);
+    if (relu && addend)
+        make_relu_output(&t->call.in[6]);
     if (!v->without_dx)
         trial_output(t, 0, image, (tolerance){LIMIT_SUM, typical});
     for (int i = 1; i <= 2; i++)

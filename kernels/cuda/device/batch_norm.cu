@@ -45,7 +45,7 @@ image image_of(const tensor &t)
 }
 
 struct layer {
-    image x, addend;
+    image x, addend; /* in the backward pass of a ReLU, `addend` is y */
     const void *gamma, *beta, *mean, *variance;
     const pass_header *pass;
     int64_t area;
@@ -133,7 +133,9 @@ struct backward_operands {
     DEVICE auto gradient(const backward_packs<P> &in, const channel_factors<P::LANES> &f) const
     {
         auto g = widen(in.dy);
-        if (l.activates)
+        if (l.activates && l.activation == ACTIVATION_RELU && l.addend.data)
+            g = gradient_from_input(ACTIVATION_RELU, g, widen(in.addend));
+        else if (l.activates)
             g = gradient_from_input(l.activation, g, f.before_activation(in.x, in.addend));
         return g;
     }
@@ -219,7 +221,7 @@ __global__ void __launch_bounds__(BLOCK, RESIDENT)
 }
 
 /* Behind a ReLU, daddend holds the gradient without rounding. The second read takes it in place of
- * dy and the addend, which moves seven tensors in all instead of eight. */
+ * dy and y, which moves seven tensors in all instead of eight. */
 backward_operands second_read(backward_operands first, image dx)
 {
     backward_operands o = {first.l, first.dy, dx, {}};
