@@ -1,6 +1,7 @@
 /* Linear layers through oneDNN's row-major matrix product. */
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/onednn.h"
+#include "kernels/cpu/packing.h"
 
 #include <string.h>
 
@@ -39,9 +40,21 @@ static status backward_weights(const kernel_call *call, int64_t samples)
     return OK;
 }
 
+static void prepare_threads(const kernel_call *call)
+{
+    /* Smaller layers have small buffers, and are too quick to spare the time. */
+    const int64_t least_weights = 1 << 16;
+    const tensor *weights = call->kind == KERNEL_LINEAR_WEIGHTS ? &call->out[0] : &call->in[1];
+    if (shape_count(&weights->shape) < least_weights)
+        return;
+#pragma omp parallel default(none)
+    packing_prepare();
+}
+
 status cpu_linear_execute(const kernel_call *call, void *state)
 {
     (void)state;
+    prepare_threads(call);
     int64_t samples = call->in[0].shape.dims[0];
     if (call->kind == KERNEL_LINEAR)
         return forward(call, samples);

@@ -4,6 +4,7 @@
 #include "kernels/backend.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/onednn.h"
+#include "kernels/cpu/packing.h"
 #include "kernels/math/window.h"
 
 #include <omp.h>
@@ -98,6 +99,7 @@ VECTORIZED static void sum_pixels(const kernel_call *call, work_range range)
     p->dbias = p->dw + shape_count(filter);
     p->patches = p->dbias + filter->dims[AXIS_N];
     memset(p->dw, 0, (size_t)(p->patches - p->dw) * sizeof(float));
+    packing_prepare();
     for (int64_t first = range.begin; first < range.end && p->result == OK; first += STRIP_PIXELS)
         p->result = add_strip(p, call, first, min_i64(STRIP_PIXELS, range.end - first));
 }
