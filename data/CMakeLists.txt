@@ -2,6 +2,7 @@ add_library(trainer_data STATIC
   dataset.c file_log.c loader.c sample.c sampler.c targets.c
   augment/colour.c augment/jitter.c augment/plan.c augment/warp.c
   cache/cache.c cache/disk.c cache/mapping.c cache/memory.c cache/sweep.c
+  footprint/sizes.c footprint/survey.c
   formats/census.c formats/idx.c formats/kitti/kitti.c formats/kitti/labels.c formats/kitti/layout.c
   formats/cifar.c formats/classes.c formats/spelling.c formats/synthetic.c problems.c
   formats/files/finder.c formats/files/folder.c formats/files/index.c formats/files/list.c

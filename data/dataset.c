@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/rng.h"
 #include "base/text.h"
+#include "data/footprint/survey.h"
 #include "data/formats/census.h"
 #include "data/formats/format.h"
 #include "data/images/pixels.h"
@@ -33,6 +34,7 @@ struct dataset {
     int32_t *members; /* indices in the store; NULL means its first info.count */
     char *description;
     char **class_names;
+    size_survey *survey; /* NULL until it is asked for */
 };
 
 void dataset_destroy(dataset *set)
@@ -46,6 +48,7 @@ void dataset_destroy(dataset *set)
         free(shared->store.origin);
         free(shared);
     }
+    free(set->survey);
     free(set->members);
     free(set->description);
     free(set->class_names);
@@ -292,6 +295,13 @@ status dataset_open(dataset **train, dataset **val, const dataset_options *optio
 const dataset_info *dataset_describe(const dataset *set)
 {
     return &set->info;
+}
+
+const size_survey *dataset_survey(const dataset *set)
+{
+    if (!set->survey)
+        ((dataset *)set)->survey = survey_create(set);
+    return set->survey;
 }
 
 static int64_t store_index(const dataset *set, int64_t index)

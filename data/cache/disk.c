@@ -274,12 +274,17 @@ const char *disk_store_trouble(const disk_store *store)
     return store->stopped ? store->trouble : NULL;
 }
 
+size_t disk_cache_bytes(int64_t samples)
+{
+    return sizeof(disk_cache) + (size_t)samples * sizeof(_Atomic uint64_t);
+}
+
 status disk_cache_create(sample_cache **out, disk_store *store, const dataset *set,
                          image_request request)
 {
     *out = NULL;
     size_t samples = (size_t)dataset_describe(set)->count;
-    disk_cache *cache = calloc(1, sizeof *cache + samples * sizeof cache->verified[0]);
+    disk_cache *cache = calloc(1, disk_cache_bytes((int64_t)samples));
     if (!cache)
         return fail_memory();
     cache->kind = (sample_cache){find, mapping_close, keep};

@@ -19,4 +19,7 @@ const char *disk_store_trouble(const disk_store *store);
 status disk_cache_create(sample_cache **out, disk_store *store, const dataset *set,
                          image_request request);
 
+/* The memory that one set's cache holds. */
+size_t disk_cache_bytes(int64_t samples);
+
 #endif

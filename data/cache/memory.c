@@ -103,10 +103,20 @@ static size_t within_limits(size_t size_bytes)
     return size_bytes < cache_file_limit() ? size_bytes : cache_file_limit();
 }
 
+size_t memory_store_index_bytes(int64_t samples)
+{
+    return sizeof(store_head) + (size_t)samples * sizeof(atomic_size_t);
+}
+
+size_t memory_store_entry_bytes(size_t pixel_bytes)
+{
+    return align_up(sizeof(stored_image) + pixel_bytes, ENTRY_ALIGNMENT);
+}
+
 status memory_store_create(memory_store **out, int64_t samples, size_t budget_bytes)
 {
     *out = NULL;
-    size_t head_bytes = sizeof(store_head) + (size_t)samples * sizeof(atomic_size_t);
+    size_t head_bytes = memory_store_index_bytes(samples);
     budget_bytes = within_limits(budget_bytes);
     if (budget_bytes < head_bytes + CACHE_SLACK_BYTES)
         return fail(ERR_MEMORY, "the run leaves it only %s", text_bytes(budget_bytes).text);
@@ -214,8 +224,7 @@ static void keep(const cache_visit *visit, const decoded_image *whole)
     if (!atomic_compare_exchange_strong(place, &(size_t){ABSENT}, CLAIMED))
         return;
     size_t pixel_bytes = image_bytes(whole->picture.shape);
-    size_t begin =
-        take_room(cache->store, align_up(sizeof(stored_image) + pixel_bytes, ENTRY_ALIGNMENT));
+    size_t begin = take_room(cache->store, memory_store_entry_bytes(pixel_bytes));
     if (!begin) {
         memory_store_seal(cache->store);
         return;

@@ -19,6 +19,10 @@ typedef struct {
     bool full;
 } store_usage;
 
+/* A store takes its index, and an entry for each sample that it keeps. */
+size_t memory_store_index_bytes(int64_t samples);
+size_t memory_store_entry_bytes(size_t pixel_bytes);
+
 /* Pages are taken as it fills. The budget includes the index, and may be cut to what `ulimit`
  * allows. */
 status memory_store_create(memory_store **out, int64_t samples, size_t budget_bytes);

@@ -72,7 +72,8 @@ static status cannot(const char *verb, const char *path)
     return fail(ours ? ERR_RUNTIME : ERR_INPUT, "%s: cannot %s: %s", path, verb, strerror(errno));
 }
 
-static status read_open_file(image_scratch *scratch, int file, const char *path)
+static status read_open_file(image_scratch *scratch, int64_t *whole_bytes, int file,
+                             const char *path, int64_t most_bytes)
 {
     struct stat info;
     if (fstat(file, &info) != 0)
@@ -82,7 +83,8 @@ static status read_open_file(image_scratch *scratch, int file, const char *path)
     if (info.st_size > IMAGE_MAX_FILE_BYTES)
         return fail(ERR_INPUT, "%s: larger than %s, the limit for an image file", path,
                     text_bytes(IMAGE_MAX_FILE_BYTES).text);
-    size_t size_bytes = (size_t)info.st_size;
+    *whole_bytes = info.st_size;
+    size_t size_bytes = (size_t)min_i64(info.st_size, most_bytes);
     TRY(buffer_reserve(&scratch->file, size_bytes));
     while (scratch->file_bytes < size_bytes) {
         ssize_t got = read(file, (char *)scratch->file.data + scratch->file_bytes,
@@ -97,16 +99,23 @@ static status read_open_file(image_scratch *scratch, int file, const char *path)
     return OK;
 }
 
-status decode_read(image_scratch *scratch, const char *path)
+static status read_start(image_scratch *scratch, int64_t *whole_bytes, const char *path,
+                         int64_t most_bytes)
 {
     scratch->file_bytes = 0;
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return cannot("open", path);
-    status st = read_open_file(scratch, file, path);
+    status st = read_open_file(scratch, whole_bytes, file, path, most_bytes);
     close(file);
     return st;
+}
+
+status decode_read(image_scratch *scratch, const char *path)
+{
+    int64_t whole_bytes;
+    return read_start(scratch, &whole_bytes, path, IMAGE_MAX_FILE_BYTES);
 }
 
 static bool is_markup(const codec_input *in)
@@ -142,12 +151,47 @@ status decode_pixels(decoded_image *out, image_scratch *scratch, const char *pat
 {
     assert(request->channels == 1 || request->channels == 3);
     *out = (decoded_image){.orientation = 1};
-    codec_input in = {scratch->file.data, scratch->file_bytes, path, request, chooser,
-                      &scratch->pixels};
+    codec_input in = {
+        scratch->file.data, scratch->file_bytes, path, request, chooser, &scratch->pixels, NULL};
     TRY(decode_by_kind(out, &in));
     pixels_convert(out->picture.pixels, &out->picture, request->channels);
     out->picture.shape.channels = request->channels;
     return request->upright ? orientation_apply(out, &scratch->turned) : OK;
+}
+
+static status header_within(image_header *out, image_scratch *scratch, const char *path,
+                            int64_t most_bytes)
+{
+    *out = (image_header){0};
+    TRY(read_start(scratch, &out->file_bytes, path, most_bytes));
+    decoded_image found = {.orientation = 1};
+    TRY(decode_by_kind(&found, &(codec_input){.bytes = scratch->file.data,
+                                              .size_bytes = scratch->file_bytes,
+                                              .path = path,
+                                              .header = out}));
+    out->width = found.full_width;
+    out->height = found.full_height;
+    out->orientation = found.orientation;
+    return OK;
+}
+
+status decode_header(image_header *out, image_scratch *scratch, const char *path)
+{
+    /* Enough for a camera's EXIF data. */
+    const int64_t usual_bytes = 1 << 17;
+    status st = header_within(out, scratch, path, usual_bytes);
+    if (st == OK || out->file_bytes <= usual_bytes)
+        return st;
+    return header_within(out, scratch, path, IMAGE_MAX_FILE_BYTES);
+}
+
+int64_t decode_area(const image_header *header, const image_request *request)
+{
+    decoded_image stored = {.full_width = header->width,
+                            .full_height = header->height,
+                            .orientation = header->orientation};
+    int64_t divisor = header->shrinks ? codec_jpeg_divisor(&stored, request) : 1;
+    return ceil_div(header->width, divisor) * ceil_div(header->height, divisor);
 }
 
 status image_decode(decoded_image *out, image_scratch *scratch, const char *path,

@@ -2,7 +2,9 @@
 
 #include "engine/eval/validate.h"
 #include "engine/footprint/program.h"
+#include "engine/run/caches.h"
 #include "engine/run/choices.h"
+#include "engine/run/feed.h"
 
 static bool validates(const job *j)
 {
@@ -11,8 +13,8 @@ static bool validates(const job *j)
 
 static size_t prefetch_bytes(const job *j)
 {
-    size_t slots = (size_t)j->cfg->data.prefetch + (validates(j) ? validate_slots(j) : 0);
-    return slots * j->plan->layout.input_bytes;
+    size_t training = feed_bytes(j, true, j->cfg->data.prefetch);
+    return training + (validates(j) ? feed_bytes(j, false, validate_slots(j)) : 0);
 }
 
 static size_t step_bytes(const job *j)
@@ -27,15 +29,34 @@ static size_t index_bytes(const dataset *set)
     return set ? dataset_describe(set)->host_bytes : 0;
 }
 
-host_bytes host_bytes_plan(const job *j)
+static size_t result_bytes(const job *j)
+{
+    size_t saving = executor_host_bytes() + weights_room_bytes(j->graph);
+    return saving + (validates(j) ? 2 * j->plan->options.lanes * j->plan->result_bytes : 0);
+}
+
+int host_node_ranks(const job *j)
+{
+    return j->rank_count == comm_size(j->ranks) ? comm_node_size(j->ranks) : j->rank_count;
+}
+
+host_bytes host_bytes_without_cache(const job *j)
 {
     host_bytes b = {.program = program_bytes(j),
                     .prefetch = prefetch_bytes(j),
                     .steps = step_bytes(j),
                     .index = index_bytes(j->train) + index_bytes(j->val),
-                    .results = validates(j) ? j->plan->result_bytes : 0,
+                    .results = result_bytes(j),
                     .lacks_data = !j->train,
                     .estimated = j->device.is_gpu};
-    b.total = b.program + b.prefetch + b.steps + b.cache + b.index + b.results;
+    b.total = b.program + b.prefetch + b.steps + b.index + b.results;
+    return b;
+}
+
+host_bytes host_bytes_plan(const job *j)
+{
+    host_bytes b = host_bytes_without_cache(j);
+    b.cache = j->train ? caches_bytes(j) : 0;
+    b.total += b.cache;
     return b;
 }

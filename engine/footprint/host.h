@@ -21,4 +21,10 @@ typedef struct {
  * is planned for but that are not running are taken to share this node. */
 host_bytes host_bytes_plan(const job *j);
 
+/* The same before the cache has taken anything. */
+host_bytes host_bytes_without_cache(const job *j);
+
+/* The ranks that share this node's memory. */
+int host_node_ranks(const job *j);
+
 #endif

@@ -1,8 +1,136 @@
+/* Libraries do not say what they keep, so these sizes are fitted to measurements, which
+ * `scripts/bench --footprint` repeats. They are from Debian 12 on x86-64, with oneDNN 2.6 and
+ * Open MPI 4.1. */
 #include "engine/footprint/program.h"
 
-enum { MIB = 1 << 20 };
+#include "base/rng.h"
+#include "engine/footprint/host.h"
+
+#include <string.h>
+
+enum {
+    KIB = 1 << 10,
+    PROCESS_BYTES = 12800 * KIB, /* with the code that oneDNN generates for matrix products */
+    THREAD_BYTES = 64 * KIB,
+    PLANNED_CALL_BYTES = 1536,
+    BOUND_CALL_BYTES = 1152,         /* on each lane */
+    BOUND_CONV_BYTES = 7 * KIB,      /* likewise */
+    CONV_LIBRARY_BYTES = 3500 * KIB, /* of oneDNN's own code, which any convolution pages in */
+    CONV_CODE_BYTES = 24 * KIB,      /* generated for each distinct one */
+    MPI_BYTES = 8700 * KIB,
+    MPI_NEIGHBOUR_BYTES = 256 * KIB,
+    /* The driver, cuBLAS, cuDNN and NCCL. It has not been measured. */
+    CUDA_ALLOWANCE_BYTES = 1 << 30,
+};
+
+static bool is_conv(kernel_kind kind)
+{
+    return kind == KERNEL_CONV || kind == KERNEL_CONV_DATA || kind == KERNEL_CONV_WEIGHTS;
+}
+
+static uint64_t add_shape(uint64_t key, const tensor_shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        key = rng_derive(key, (uint64_t)shape->dims[axis]);
+    return key;
+}
+
+/* Convolutions with the same key share their generated code. */
+static uint64_t conv_key(const kernel_call *call)
+{
+    uint64_t key = rng_derive(call->kind, call->params.conv.relu);
+    key = add_shape(add_shape(key, &call->in[0].shape), &call->in[1].shape);
+    return add_shape(key, &call->out[0].shape);
+}
+
+/* The buffer in which dnnl_sgemm packs blocks of its operands, for an m x n result. */
+static int64_t packed_floats(int64_t m, int64_t n, int64_t k, int threads)
+{
+    const int64_t least_side = 378, most_rows = 384, most_columns = 10000;
+    if (m < least_side || n < least_side)
+        return 0;
+    int64_t floats =
+        (min_i64(n, threads * most_columns) + threads * most_rows) * (k > 256 ? 192 : k);
+    /* Some products give each thread a buffer, and others share one. */
+    return threads > 1 ? floats * 7 / 5 : floats;
+}
+
+/* With AVX-512, filter gradients are not matrix products: see kernels/cpu/conv.c. */
+static bool multiplies_patches(const kernel_call *call)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f"))
+        return false;
+#endif
+    return call->kind == KERNEL_CONV_WEIGHTS && call->params.conv.groups == 1;
+}
+
+static int64_t call_packed_floats(const kernel_call *call, int threads)
+{
+    const tensor_shape *in = &call->in[0].shape, *out = &call->out[0].shape;
+    int64_t rows = out->dims[0];
+    if (call->kind == KERNEL_LINEAR || call->kind == KERNEL_LINEAR_DATA)
+        return packed_floats(rows, shape_sample_count(out), shape_sample_count(in), threads);
+    if (call->kind == KERNEL_LINEAR_WEIGHTS)
+        return packed_floats(rows, shape_sample_count(out), in->dims[0], threads);
+    if (!multiplies_patches(call))
+        return 0;
+    int64_t strip = min_i64(ceil_div(in->dims[AXIS_N] * shape_area(in), threads), 128);
+    return threads * packed_floats(rows, shape_sample_count(out), strip, 1);
+}
+
+typedef struct {
+    size_t calls, convs, distinct_convs;
+    int64_t packed_floats; /* the most of any call */
+    uint64_t keys[1024];   /* of the latest distinct ones, as many as oneDNN's cache holds */
+} call_census;
+
+static void count_call(call_census *census, const kernel_call *call, int threads)
+{
+    census->calls++;
+    census->packed_floats = max_i64(census->packed_floats, call_packed_floats(call, threads));
+    if (!is_conv(call->kind))
+        return;
+    census->convs++;
+    uint64_t key = conv_key(call);
+    for (size_t i = 0; i < census->distinct_convs && i < COUNT_OF(census->keys); i++)
+        if (census->keys[i] == key)
+            return;
+    census->keys[census->distinct_convs++ % COUNT_OF(census->keys)] = key;
+}
+
+static size_t kernel_bytes(const plan *p, bool uses_onednn)
+{
+    call_census census = {0};
+    for (const code *c = p->programs; c < p->programs + PROGRAM_COUNT; c++)
+        for (int i = 0; i < c->count; i++) {
+            kernel_call call = code_bind(c, i, NULL);
+            count_call(&census, &call, p->options.threads);
+        }
+    size_t lanes = (size_t)p->options.lanes;
+    size_t own = census.calls * (PLANNED_CALL_BYTES + lanes * BOUND_CALL_BYTES);
+    if (!uses_onednn)
+        return own;
+    size_t lane = census.convs * BOUND_CONV_BYTES + (size_t)census.packed_floats * sizeof(float);
+    size_t generated = census.distinct_convs * CONV_CODE_BYTES;
+    return own + lanes * lane + (census.convs ? CONV_LIBRARY_BYTES : 0) + generated;
+}
+
+static size_t mpi_bytes(const job *j)
+{
+    if (j->rank_count == 1)
+        return 0;
+    const memory_layout *m = &j->plan->layout;
+    int64_t summed = min_i64(m->sum_count * (int64_t)dtype_bytes(m->sum_type), COMM_PIECE_BYTES);
+    return MPI_BYTES + (size_t)host_node_ranks(j) * MPI_NEIGHBOUR_BYTES + (size_t)summed;
+}
 
 size_t program_bytes(const job *j)
 {
-    return (size_t)(j->device.is_gpu ? 1024 : 20) * MIB + (j->rank_count > 1 ? 8 * MIB : 0);
+    const plan_options *options = &j->plan->options;
+    size_t threads =
+        (size_t)options->lanes * (size_t)options->threads + (size_t)j->cfg->data.workers;
+    return PROCESS_BYTES + threads * THREAD_BYTES + mpi_bytes(j) +
+           kernel_bytes(j->plan, strcmp(j->device.name, "cpu") == 0) +
+           (j->device.is_gpu ? CUDA_ALLOWANCE_BYTES : 0);
 }

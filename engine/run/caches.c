@@ -4,7 +4,8 @@
 #include "comm/cgroup.h"
 #include "data/cache/disk.h"
 #include "data/cache/memory.h"
-#include "engine/eval/validate.h"
+#include "data/footprint/sizes.h"
+#include "engine/footprint/host.h"
 #include "engine/report/terminal.h"
 #include "engine/run/feed.h"
 
@@ -35,31 +36,50 @@ size_t caches_budget(node_memory memory, int node_ranks, size_t rank_bytes)
     return (size_t)(fmax(left, 0) * part / (1 + node_ranks / 512.0));
 }
 
-/* What the process holds now, and what the run will add. */
 static size_t rank_need(const job *j)
 {
-    plan_bytes bytes = plan_measure(j->plan);
-    size_t planned = dataset_describe(j->train)->host_bytes + (j->device.is_gpu ? 0 : bytes.total);
-    size_t slots = (size_t)j->cfg->data.prefetch;
-    if (j->val) {
-        planned += dataset_describe(j->val)->host_bytes;
-        slots += (size_t)validate_slots(j);
-    }
-    double resident = 1024 * kernel_number("/proc/self", "status", "VmRSS:", 0);
-    size_t saving = 2 * (bytes.parameters + bytes.optimizer);
-    size_t allowance = (128 + 32 * (size_t)j->cfg->data.workers) * MIB; /* libraries, decoding */
-    return (size_t)fmax(resident, (double)planned) + slots * j->plan->layout.input_bytes + saving +
-           allowance;
+    size_t need = host_bytes_without_cache(j).total;
+    /* What CUDA takes is only an estimate until it has started. */
+    if (j->device.is_gpu)
+        need =
+            (size_t)fmax((double)need, 1024 * kernel_number("/proc/self", "status", "VmRSS:", 0));
+    else
+        need += plan_measure(j->plan).total;
+    /* For other libraries than the plan's, and for larger pictures than its survey met. */
+    return need + (128 + 32 * (size_t)j->cfg->data.workers) * MIB;
 }
 
 static size_t node_budget(const job *j)
 {
-    return caches_budget(j->cores.memory, comm_node_size(j->ranks), rank_need(j));
+    return caches_budget(j->cores.memory, host_node_ranks(j), rank_need(j));
 }
 
 static int64_t sample_count(const job *j)
 {
     return dataset_describe(j->train)->count + (j->val ? dataset_describe(j->val)->count : 0);
+}
+
+static size_t entries_bytes(const job *j, bool training, int64_t samples)
+{
+    image_request request = feed_request(j, training);
+    size_t pixel_bytes = sizes_mean_pixel_bytes(training ? j->train : j->val, &request);
+    return (size_t)samples * memory_store_entry_bytes(pixel_bytes);
+}
+
+size_t caches_bytes(const job *j)
+{
+    if (j->cfg->data.cache == CACHE_NONE || !dataset_describe(j->train)->has_files)
+        return 0;
+    if (j->cfg->data.cache == CACHE_DISK)
+        return disk_cache_bytes(sample_count(j));
+    const batching *b = &j->batching;
+    int64_t met =
+        b->total_steps < b->steps_per_epoch ? b->total_steps * b->global_batch : b->samples;
+    size_t wanted = memory_store_index_bytes(sample_count(j)) + entries_bytes(j, true, met);
+    if (j->val)
+        wanted += entries_bytes(j, false, dataset_describe(j->val)->count);
+    size_t budget = node_budget(j);
+    return wanted < budget ? wanted : budget;
 }
 
 static void go_without(job_caches *c, const char *kind)

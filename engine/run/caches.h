@@ -23,6 +23,9 @@ void caches_watch(const job *j);
 /* For the banner; NULL under data.cache=none. */
 const char *caches_describe(const job *j);
 
+/* The memory that they will hold at the end of the run. The job needs its sets. */
+size_t caches_bytes(const job *j);
+
 /* What a node's memory cache may take, if each of its ranks needs `rank_bytes` for the run. */
 size_t caches_budget(node_memory memory, int node_ranks, size_t rank_bytes);
 

@@ -1,5 +1,6 @@
 #include "engine/run/feed.h"
 
+#include "data/footprint/sizes.h"
 #include "engine/models/model.h"
 #include "engine/run/caches.h"
 
@@ -53,6 +54,24 @@ image_request feed_request(const job *j, bool training)
     return loader_request(training ? j->train : j->val, &options);
 }
 
+static size_t ring_bytes(const job *j, int slots)
+{
+    return (size_t)slots * j->plan->layout.input_bytes;
+}
+
+size_t feed_bytes(const job *j, bool training, int slots)
+{
+    const dataset *set = training ? j->train : j->val;
+    loader_options options = sample_options(j, training);
+    size_t worker_bytes = sizes_augmenting_bytes(j->cfg->data.shape, options.augment);
+    if (set) {
+        image_request request = loader_request(set, &options);
+        worker_bytes += sizes_decoding_bytes(set, &request);
+    }
+    int64_t busy = min_i64(j->cfg->data.workers, (int64_t)slots * job_pass_size(j));
+    return ring_bytes(j, slots) + (size_t)busy * worker_bytes;
+}
+
 status feed_start(feed *f, pass_source source, void *context)
 {
     const job *j = f->job;
@@ -65,7 +84,7 @@ status feed_start(feed *f, pass_source source, void *context)
     options.log = f->log;
     options.source = source;
     options.source_context = context;
-    options.memory = memset(f->ring, 0, (size_t)f->slots * layout->input_bytes);
+    options.memory = memset(f->ring, 0, ring_bytes(j, f->slots));
     options.slot_bytes = layout->input_bytes;
     options.pixels_offset = layout->pixels_at;
     options.targets_offset = layout->targets_at;
@@ -113,7 +132,7 @@ status feed_create(feed **out, job *j, bool training, int slots)
     f->slots = slots;
     f->samples = dataset_describe(training ? j->train : j->val)->count;
     backend *be = &j->device;
-    status st = be->allocate_pinned(&f->ring, be, (size_t)slots * j->plan->layout.input_bytes);
+    status st = be->allocate_pinned(&f->ring, be, ring_bytes(j, slots));
     for (int i = 0; st == OK && i < slots; i++)
         st = be->event_create(&f->loans[i].copied, be);
     if (st == OK)

@@ -13,6 +13,10 @@ void feed_destroy(feed *f);
 /* How the feed of that set has its files decoded. */
 image_request feed_request(const job *j, bool training);
 
+/* What such a feed holds while it runs: its ring, and its workers' buffers. Without the set, those
+ * leave out decoding. */
+size_t feed_bytes(const job *j, bool training, int slots);
+
 /* Since the feed was made, over all its starts. */
 loader_totals feed_measure(feed *f);
 

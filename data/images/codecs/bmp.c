@@ -198,6 +198,10 @@ status codec_bmp_decode(decoded_image *out, const codec_input *in)
     bitmap b = {0};
     TRY(read_headers(&b, in));
     TRY(codec_accept_size(out, in, b.width, b.height));
+    if (in->header) {
+        in->header->channels = 3;
+        return OK;
+    }
     TRY(codec_allocate(out, in, (image_shape){3, (int)b.height, (int)b.width}));
     bool runs = b.compression == RLE8 || b.compression == RLE4;
     return (runs ? read_runs : read_rows)(out->picture.pixels, &b, in);

@@ -13,12 +13,16 @@ typedef struct {
     const image_request *request;
     const part_chooser *chooser; /* or NULL */
     buffer *storage;             /* for the pixels */
+    image_header *header; /* if not NULL, the decoder fills in what it knows and stops there */
 } codec_input;
 
 /* A decoder gives grey or RGB pixels as they are stored. `out` starts with an orientation of 1. */
 status codec_png_decode(decoded_image *out, const codec_input *in);
 status codec_jpeg_decode(decoded_image *out, const codec_input *in);
 status codec_bmp_decode(decoded_image *out, const codec_input *in);
+
+/* By which each side of a JPEG is divided while it is decoded. */
+unsigned codec_jpeg_divisor(const decoded_image *header, const image_request *request);
 
 /* An encoder leaves it to the caller to check the stream. */
 status codec_png_encode(FILE *file, const char *path, const image *picture);

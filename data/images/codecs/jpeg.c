@@ -94,7 +94,7 @@ static int find_orientation(j_decompress_ptr jpeg)
 }
 
 /* Only halvings have vector code in libjpeg-turbo; other eighths are slower than no shrinking. */
-static unsigned choose_divisor(const decoded_image *header, const image_request *request)
+unsigned codec_jpeg_divisor(const decoded_image *header, const image_request *request)
 {
     if (!request->least_width && !request->least_height && !request->least_side)
         return 1;
@@ -165,6 +165,16 @@ static void read_part(const image *view, j_decompress_ptr jpeg, image_part part)
     read_until(view, jpeg, left, jpeg->output_height);
 }
 
+/* libjpeg holds every coefficient of a file that has several scans. */
+static void describe(image_header *out, j_decompress_ptr jpeg)
+{
+    out->channels = jpeg->num_components;
+    out->shrinks = true;
+    for (int c = 0; jpeg_has_multiple_scans(jpeg) && c < jpeg->num_components; c++)
+        out->library_bytes += (int64_t)sizeof(JBLOCK) * jpeg->comp_info[c].width_in_blocks *
+                              jpeg->comp_info[c].height_in_blocks;
+}
+
 static status read_rows(decoded_image *out, j_decompress_ptr jpeg, error_trap *trap,
                         const codec_input *in)
 {
@@ -176,8 +186,12 @@ static status read_rows(decoded_image *out, j_decompress_ptr jpeg, error_trap *t
                     jpeg->num_components);
     TRY(codec_accept_size(out, in, jpeg->image_width, jpeg->image_height));
     out->orientation = find_orientation(jpeg);
+    if (in->header) {
+        describe(in->header, jpeg);
+        return OK;
+    }
     jpeg->scale_num = 1;
-    jpeg->scale_denom = choose_divisor(out, in->request);
+    jpeg->scale_denom = codec_jpeg_divisor(out, in->request);
     if (jpeg->out_color_space == JCS_GRAYSCALE && in->request->channels == 3)
         jpeg->out_color_space = JCS_RGB;
     jpeg_start_decompress(jpeg);

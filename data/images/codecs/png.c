@@ -60,6 +60,11 @@ static status read_rows(decoded_image *out, png_structp png, png_infop info, con
     int channels = png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR ? 3 : 1;
     TRY(codec_accept_size(out, in, png_get_image_width(png, info),
                           png_get_image_height(png, info)));
+    if (in->header) {
+        in->header->channels = channels;
+        out->orientation = find_orientation(in->bytes, in->size_bytes);
+        return OK;
+    }
     TRY(codec_allocate(out, in, (image_shape){channels, out->full_height, out->full_width}));
     const image *view = &out->picture;
     png_set_expand(png);
