@@ -1,25 +1,19 @@
-/* The syntax of the file and of overrides.
- *
- * inih tells comments from settings and finds each key. As packaged it cuts lines at 200 bytes and
- * section names at 49, hides empty sections, and knows no quotes. So it sees only the start of each
- * line, and headings and values are taken from the whole line here. */
+/* The syntax of the file and of overrides. */
 #include "engine/config/store.h"
 
 #include "base/text.h"
 #include "engine/config/keys/lookup.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
     config_store *store;
     const char *path;
-    char *line, *rest;
+    char *line;
     int line_number;
     section *current;
-    status result;
 } reader;
 
 static bool starts_comment(char c)
@@ -83,7 +77,7 @@ static const char *line_place(reader *r)
     return store_format(r->store, "%s:%d", r->path, r->line_number);
 }
 
-static status read_setting(reader *r, const char *key)
+static status read_setting(reader *r, const char *key, char *value)
 {
     const char *where = line_place(r);
     if (!where)
@@ -96,7 +90,6 @@ static status read_setting(reader *r, const char *key)
     if (s->where)
         return fail(ERR_INPUT, "%s: %s.%s is already set at %s; remove one", where,
                     r->current->label, r->current->spec->keys[index].name, s->where);
-    char *value = r->line + strcspn(r->line, "=:") + 1;
     TRY(read_value(&value, where));
     *s = (setting){store_format(r->store, "%s", value), where, false};
     return s->text ? OK : fail_memory();
@@ -132,44 +125,37 @@ static status read_heading(reader *r)
     return OK;
 }
 
-/* Gives inih the next line without its indent, which it would take for a continuation. */
-static char *on_line(char *line, int size_bytes, void *user)
+static status read_line(reader *r)
 {
-    reader *r = user;
-    if (!r->rest || r->result != OK)
-        return NULL;
-    r->line = text_trim(strsep(&r->rest, "\n"));
-    r->line_number++;
-    bool heading = r->line[0] == '[';
-    if (heading)
-        r->result = read_heading(r);
-    snprintf(line, (size_t)size_bytes, "%.*s\n", size_bytes - 3, heading ? "" : r->line);
-    return line;
-}
-
-static int on_setting(void *user, const char *heading, const char *key, const char *value_start)
-{
-    (void)heading;
-    reader *r = user;
-    if (!value_start || !*key)
-        return 0;
-    r->result = read_setting(r, key);
-    return 1;
+    if (only_comment_follows(r->line))
+        return OK;
+    if (r->line[0] == '[')
+        return read_heading(r);
+    char *end = r->line;
+    while (*end && !strchr("=:", *end) && !(*end == ';' && isspace((unsigned char)end[-1])))
+        end++;
+    if (end == r->line || (*end != '=' && *end != ':'))
+        return fail(ERR_INPUT,
+                    "%s:%d: expected key = value, [section] or a comment that starts with ; or #. "
+                    "A value cannot continue on a second line",
+                    r->path, r->line_number);
+    *end = '\0';
+    return read_setting(r, text_trim(r->line), end + 1);
 }
 
 status store_read_file(config_store *store, const char *path)
 {
     char *text;
     TRY(text_read(&text, path, CONFIG_MAX_FILE_BYTES));
-    reader r = {.store = store, .path = path, .rest = text};
-    int bad_line = ini_parse_stream(on_line, &r, on_setting, &r);
+    reader r = {.store = store, .path = path};
+    status st = OK;
+    for (char *rest = text; st == OK && rest;) {
+        r.line = text_trim(strsep(&rest, "\n"));
+        r.line_number++;
+        st = read_line(&r);
+    }
     free(text);
-    if (bad_line > 0)
-        return fail(ERR_INPUT,
-                    "%s:%d: expected key = value, [section] or a comment that starts with ; or #. "
-                    "A value cannot continue on a second line",
-                    path, bad_line);
-    return bad_line < 0 ? fail_memory() : r.result;
+    return st;
 }
 
 static status find_layer(section **out, config_store *store, const char *name)
