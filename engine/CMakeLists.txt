@@ -7,16 +7,18 @@ add_library(trainer_engine STATIC
   ops/activation.c ops/batch_norm.c ops/binary.c ops/concat.c ops/conv.c ops/dropout.c ops/loss.c
   ops/lrn.c ops/normalize.c ops/pool.c ops/shapes.c
   models/detectnet.c models/freeze.c models/input_notes.c models/layers.c models/model.c
-  models/weights.c
+  models/weights.c models/weights_start.c models/weights_write.c
   models/named/catalogue.c models/named/efficientnet.c models/named/googlenet.c models/named/parts.c
   models/named/resnet.c
   device/device.c device/executor.c device/lane.c device/reducer.c
   run/batching.c run/caches.c run/checkpoint.c run/choices.c run/feed.c run/job.c run/state.c
+  run/sizes.c
   run/loop/stepper.c run/loop/train.c
   classes/names.c classes/ranking.c classes/weights.c
   check/copies.c check/findings.c check/survey.c
   eval/scores.c eval/validate.c
-  report/banner.c report/folder.c report/json.c report/metrics.c report/progress.c
+  report/banner.c report/banner_batch.c
+  report/folder.c report/json.c report/metrics.c report/progress.c
   report/speed/epochs.c report/speed/split.c report/speed/verdict.c report/terminal.c
   bench/measure.c bench/print.c)
 target_link_libraries(trainer_engine PUBLIC
@@ -25,13 +27,14 @@ target_link_libraries(trainer_engine PUBLIC
 
 add_subdirectory(compile)
 add_subdirectory(footprint)
+add_subdirectory(plan)
 add_subdirectory(report/page)
 add_subdirectory(selftest)
 
 # Objects, because the simulated GPU's tests link a second program from them.
 add_library(trainer_cli OBJECT
-  cli/arguments.c cli/bench.c cli/check.c cli/eval.c cli/main.c cli/predict.c cli/selftest.c
-  cli/train.c)
+  cli/arguments.c cli/bench.c cli/check.c cli/eval.c cli/main.c cli/plan.c cli/predict.c
+  cli/selftest.c cli/train.c)
 target_link_libraries(trainer_cli PUBLIC trainer_engine trainer_selftest)
 target_compile_definitions(trainer_cli PRIVATE TRAINER_VERSION="${PROJECT_VERSION}")
 

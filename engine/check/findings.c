@@ -1,5 +1,6 @@
 #include "engine/check/findings.h"
 
+#include "engine/plan/fit.h"
 #include "engine/report/banner.h"
 #include "engine/report/json.h"
 
@@ -84,9 +85,10 @@ void findings_print(FILE *out, const findings *f)
     print_set(out, "Train", &f->survey->train);
     print_set(out, "Val", &f->survey->val);
     if (j->plan) {
-        banner_label(out, "Memory");
-        fprintf(out, "%s for each rank, on %s\n", text_bytes(plan_measure(j->plan).total).text,
-                job_device_text(j).text);
+        banner_label(out, "Device");
+        fprintf(out, "%s\n", job_device_text(j).text);
+        fit_describe(out, j);
+        banner_print_memory(out, j);
     }
     banner_label(out, "Output");
     fprintf(out, "%s%s\n", j->cfg->run.output, f->output_state);

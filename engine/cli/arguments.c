@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const command_names[] = {"train",    "eval",  "predict",
-                                            "selftest", "check", "bench"};
+static const char *const command_names[] = {"train", "eval",  "predict", "selftest",
+                                            "check", "bench", "plan"};
 
 void arguments_print_help(FILE *out)
 {
@@ -17,12 +17,15 @@ void arguments_print_help(FILE *out)
         "  [mpirun -np R] trainer CONFIG [section.key=value ...] [--fresh]\n"
         "  [mpirun -np R] trainer eval CONFIG [section.key=value ...] [--weights FILE] [--json]\n"
         "  trainer predict CONFIG [section.key=value ...] [--weights FILE] [--draw TO] IMAGE...\n"
+        "  trainer plan CONFIG [section.key=value ...] [--ranks R] [--gpu NAME] [--fresh] "
+        "[--json]\n"
         "  [mpirun -np R] trainer check CONFIG [section.key=value ...] [--fresh] [--json]\n"
         "  [mpirun -np R] trainer bench CONFIG [section.key=value ...] [--only PART] [--seconds N] "
         "[--json]\n"
         "  [mpirun -np R] trainer selftest [run.device=auto|cuda|cpu] [--json] [--quick | --large] "
         "[--only TEXT]\n"
         "\n"
+        "plan gives a rank's memory and the largest batch that fits, and allocates none of it.\n"
         "check reads every sample and label, and lists the classes and all problems at once.\n"
         "bench times the loader alone, the model alone and both, and names the bottleneck.\n"
         "selftest compares the device's kernels, steps and all-reduce with the reference.\n"
@@ -31,6 +34,8 @@ void arguments_print_help(FILE *out)
         "  --fresh         set aside the run in the output folder, and start again\n"
         "  --weights FILE  use these instead of the run's own weights or model.weights\n"
         "  --json          print the results as JSON\n"
+        "  --ranks R       plan for this many ranks\n"
+        "  --gpu NAME      plan for a card that need not be here, such as t4, a100 or h100\n"
         "  --draw TO       draw the boxes into PNG files in the folder TO, or into TO.png\n"
         "  --quick         check every kernel, but in few and small cases\n"
         "  --large         add sizes at which cuDNN and NCCL choose as they do in training\n"
@@ -66,9 +71,10 @@ static status take_option(arguments *args, char ***rest)
 {
     const char *option = **rest;
     bool testing = args->command == COMMAND_SELFTEST;
+    bool planning = args->command == COMMAND_PLAN;
     bool scoring = args->command == COMMAND_EVAL || args->command == COMMAND_PREDICT;
     if (strcmp(option, "--fresh") == 0 &&
-        (args->command == COMMAND_TRAIN || args->command == COMMAND_CHECK))
+        (args->command == COMMAND_TRAIN || args->command == COMMAND_CHECK || planning))
         args->fresh = true;
     else if (strcmp(option, "--json") == 0 && args->command != COMMAND_TRAIN)
         args->json = true;
@@ -84,6 +90,10 @@ static status take_option(arguments *args, char ***rest)
         return take_value(&args->only, rest, "loader, model, both or sweep");
     else if (is_valued(option, "--seconds") && args->command == COMMAND_BENCH)
         return take_value(&args->seconds, rest, "a number");
+    else if (is_valued(option, "--ranks") && planning)
+        return take_value(&args->ranks, rest, "a number");
+    else if (is_valued(option, "--gpu") && planning)
+        return take_value(&args->gpu, rest, "a card's name");
     else if (is_valued(option, "--weights") && scoring)
         return take_value(&args->weights, rest, "a path");
     else if (is_valued(option, "--draw") && args->command == COMMAND_PREDICT)
@@ -126,7 +136,7 @@ static status take_word(arguments *args, const char *word)
     else if (args->command == COMMAND_TRAIN && !path_exists(args->config))
         return fail(ERR_INPUT,
                     "%s is neither a config file nor a command of this version (train, "
-                    "eval, predict, check, bench, selftest); see trainer --help",
+                    "eval, predict, plan, check, bench, selftest); see trainer --help",
                     args->config);
     else
         return fail(ERR_INPUT, "%s: expected section.key=value, with no spaces; see trainer --help",

@@ -14,6 +14,7 @@ typedef enum {
     COMMAND_SELFTEST,
     COMMAND_CHECK,
     COMMAND_BENCH,
+    COMMAND_PLAN,
     COMMAND_HELP,
     COMMAND_VERSION
 } command;
@@ -21,7 +22,7 @@ typedef enum {
 /* The strings are argv's. */
 typedef struct {
     command command;
-    const char *config, *weights, *draw, *only, *seconds;
+    const char *config, *weights, *draw, *only, *seconds, *ranks, *gpu;
     bool fresh, json, quick, large;
     device_choice device; /* of selftest */
     int override_count, image_count;

@@ -36,8 +36,8 @@ static status check_output(run_stage *stage, problem_list *problems, const invoc
 /* Collective. A run that continues reads its checkpoint, and not model.weights. */
 static status inspect_job(job **out, run_stage *stage, problem_list *problems, const invocation *in)
 {
+    TRY(run_stage_share(stage, in->cfg, in->ranks));
     int64_t step = stage->finished ? 0 : stage->done_steps;
-    TRY(comm_sum(in->ranks, &step, 1, COMM_I64));
     const char *weights = step ? NULL : in->cfg->model.weights;
     TRY(job_inspect(out, problems, in->cfg, in->ranks, in->cores, weights));
     if (!step || !(*out)->plan)

@@ -18,6 +18,7 @@ status command_train(const invocation *in);
 status command_eval(const invocation *in);
 status command_predict(const invocation *in);
 status command_check(const invocation *in);
+status command_plan(const invocation *in);
 status command_bench(const invocation *in);
 status command_selftest(const invocation *in); /* has no config or folder */
 

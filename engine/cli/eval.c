@@ -35,6 +35,13 @@ status job_from_weights(job **out, const invocation *in, job_purpose purpose)
     *out = NULL;
     char *path = NULL;
     status st = choose_weights(&path, in);
+    if (purpose == JOB_EVALUATE)
+        st = comm_agree(in->ranks, st);
+    /* DIGITS' mAP depends on the batch size. */
+    if (in->cfg->train.batch_size == CONFIG_AUTO)
+        in->cfg->train.batch_size = run_folder_batch_size(in->folder);
+    if (in->cfg->train.batch_size == CONFIG_AUTO)
+        in->cfg->train.batch_size = config_usual_batch(in->cfg);
     if (st == OK)
         st = job_create(out, purpose, in->cfg, in->ranks, in->cores, path);
     if (st == OK && comm_rank(in->ranks) == 0) {

@@ -31,6 +31,8 @@ static status dispatch(invocation *in)
         return command_bench(in);
     if (chosen == COMMAND_SELFTEST)
         return command_selftest(in);
+    if (chosen == COMMAND_PLAN)
+        return command_plan(in);
     if (chosen == COMMAND_CHECK)
         return command_check(in);
     return chosen == COMMAND_EVAL ? command_eval(in) : command_predict(in);

@@ -38,6 +38,7 @@ static status check_ranks_match(const job *j)
     const int64_t own[] = {j->batching.samples,
                            j->batching.total_steps,
                            j->batching.global_batch,
+                           j->batching.micro_batch,
                            j->plan->layout.sum_count,
                            cfg->train.exact_grain,
                            cfg->train.steps_per_execution,
@@ -128,22 +129,26 @@ static status inspect(run_stage *stage, const invocation *in, run_folder *folder
     if (st == OK && folder)
         st = run_folder_inspect(stage, folder, cfg, in->args->fresh);
     TRY(comm_agree(in->ranks, st));
-    int64_t found[] = {stage->finished, stage->done_steps, stage->precision};
-    TRY(comm_sum(in->ranks, found, COUNT_OF(found), COMM_I64));
-    *stage = (run_stage){found[0], found[1], (precision)found[2]};
-    /* A run that began in true fp32 stays so on a card that has tf32. */
-    if (stage->done_steps && stage->precision == PRECISION_FP32)
-        in->cfg->train.precision = PRECISION_FP32;
-    return OK;
+    return run_stage_share(stage, in->cfg, in->ranks);
 }
 
-static status open_job(job **out, const invocation *in, int64_t done_steps)
+static void compare_passes(job *j, const run_stage *stage)
 {
-    const char *weights = done_steps ? NULL : in->cfg->model.weights;
+    config before = *j->cfg;
+    before.run.pass_size = stage->pass_size;
+    batching b = batching_make(&before, j->batching.samples, j->rank_count);
+    j->origin.other_pass_size = b.micro_batch != j->batching.micro_batch ? b.pass_size : 0;
+}
+
+static status open_job(job **out, const invocation *in, const run_stage *stage)
+{
+    const char *weights = stage->done_steps ? NULL : in->cfg->model.weights;
     TRY(job_create(out, JOB_TRAIN, in->cfg, in->ranks, in->cores, weights));
-    if (done_steps)
-        return checkpoint_restore(*out, run_folder_file(in->folder, FILE_CHECKPOINTS), done_steps);
-    return OK;
+    if (!stage->done_steps)
+        return OK;
+    compare_passes(*out, stage);
+    return checkpoint_restore(*out, run_folder_file(in->folder, FILE_CHECKPOINTS),
+                              stage->done_steps);
 }
 
 status command_train(const invocation *in)
@@ -159,7 +164,7 @@ status command_train(const invocation *in)
 
     job *j = NULL;
 
-    status st = comm_agree(in->ranks, open_job(&j, in, stage.done_steps));
+    status st = comm_agree(in->ranks, open_job(&j, in, &stage));
     assert(j || st != OK);
     if (st == OK)
         st = job_connect(j);

@@ -83,8 +83,10 @@ static status compare_section(comparison *c, section_id id, const char *name, co
 
 static status compare_global_batch(comparison *c)
 {
-    int64_t before = (int64_t)c->before->train.batch_size * c->before->train.batch_accumulation;
-    int64_t now = (int64_t)c->now->train.batch_size * c->now->train.batch_accumulation;
+    int was = c->before->train.batch_size, is = c->now->train.batch_size;
+    /* `auto` takes the other side's size. */
+    int64_t before = (int64_t)(was ? was : is) * c->before->train.batch_accumulation;
+    int64_t now = (int64_t)(is ? is : was) * c->now->train.batch_accumulation;
     if (c->difference || before == now)
         return OK;
     return report(c, text_format("train.batch_size x train.batch_accumulation was %" PRId64

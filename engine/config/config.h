@@ -17,6 +17,9 @@
 /* The value of a count whose key says `auto`. */
 enum { CONFIG_AUTO = 0 };
 
+/* Of the global batch. */
+enum { CONFIG_MAX_BATCH = 1 << 24 };
+
 typedef enum {
     MODEL_LAYERS,
     MODEL_DETECTNET,
@@ -120,7 +123,8 @@ typedef struct {
     bool augment_enabled;
     augment_options augment;
     struct {
-        int batch_size, batch_accumulation;
+        int batch_size; /* or CONFIG_AUTO */
+        int batch_accumulation;
         int steps_per_execution; /* or CONFIG_AUTO */
         int exact_grain;
         int64_t epochs, steps; /* 0 when not set */
@@ -145,6 +149,7 @@ typedef struct {
         int threads;              /* or CONFIG_AUTO */
         int64_t checkpoint_every; /* steps, or 0 */
         size_t memory_limit;      /* bytes; 0 when not set */
+        int pass_size;            /* or CONFIG_AUTO */
         recompute_level recompute;
         bool capture;
         size_t bucket_size;
@@ -159,6 +164,9 @@ typedef struct {
 status config_load(config **out, const char *path, const char *const *overrides,
                    int override_count);
 void config_destroy(config *cfg);
+
+/* For a config that does not give train.batch_size. */
+int config_usual_batch(const config *cfg);
 
 /* Whether the file or the command line gave "section.key". */
 bool config_is_set(const config *cfg, const char *key);

@@ -124,10 +124,15 @@ static status resolve_augment(config *cfg)
     return OK;
 }
 
+int config_usual_batch(const config *cfg)
+{
+    return cfg->model.name == MODEL_DETECTNET ? 2 : 32;
+}
+
 static status resolve_batch(config *cfg)
 {
-    if (!config_is_set(cfg, "train.batch_size") && cfg->model.name == MODEL_DETECTNET)
-        cfg->train.batch_size = 2;
+    if (!config_is_set(cfg, "train.batch_size"))
+        cfg->train.batch_size = config_usual_batch(cfg);
     int64_t batch = (int64_t)cfg->train.batch_size * cfg->train.batch_accumulation;
     if (batch > CONFIG_MAX_BATCH)
         return fail(ERR_INPUT,

@@ -34,6 +34,15 @@ status device_open(backend *be, gpu_census *census, device_choice choice, const 
                 status_message());
 }
 
+status device_open_absent(backend *be, const char *card)
+{
+    const cuda_module *module;
+    status st = cuda_module_load(&module, NULL);
+    if (st == OK)
+        st = module->open_for_planning(be, card);
+    return st == OK ? OK : fail(st, "--gpu %.80s: %s", card, status_message());
+}
+
 void device_end_work(backend *be, status result, const comm *ranks)
 {
     bool orderly = result == OK || (result == ERR_INPUT && !comm_failed_alone(ranks));

@@ -11,6 +11,9 @@
 status device_open(backend *be, gpu_census *census, device_choice choice, const char *where,
                    const comm *ranks);
 
+/* A back end that can only plan, for the GPU of this name. It needs device_close likewise. */
+status device_open_absent(backend *be, const char *card);
+
 /* Call it with the result of collective work, before anything is destroyed. Leaving a group of GPUs
  * needs every rank to be sound and to come, which only success or agreed bad input promises. */
 void device_end_work(backend *be, status result, const comm *ranks);

@@ -1,10 +1,9 @@
 #include "engine/report/banner.h"
 
-#include "engine/eval/validate.h"
+#include "engine/footprint/host.h"
 #include "engine/models/model.h"
-#include "engine/ops/op.h"
+#include "engine/plan/fit.h"
 #include "engine/run/caches.h"
-#include "engine/run/checkpoint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,8 +17,8 @@ void banner_label(FILE *out, const char *label)
 
 static void print_gpus(FILE *out, const job *j)
 {
-    const reducer_facts *reduction = executor_reduction(j->executor);
-    int ranks = comm_size(j->ranks);
+    const reducer_facts *reduction = j->executor ? executor_reduction(j->executor) : NULL;
+    int ranks = j->rank_count;
     if (!reduction)
         return;
     banner_label(out, "");
@@ -45,7 +44,7 @@ static void print_gpus(FILE *out, const job *j)
 
 static void print_device(FILE *out, const job *j)
 {
-    int ranks = comm_size(j->ranks), threads = j->device.is_gpu ? 0 : j->cfg->run.threads;
+    int ranks = j->rank_count, threads = j->device.is_gpu ? 0 : j->cfg->run.threads;
     banner_label(out, "Device");
     fprintf(out, "%s%s%s\n", job_device_text(j).text, *j->gpus.why_none ? "; no GPU, because " : "",
             j->gpus.why_none);
@@ -82,7 +81,11 @@ static void print_model(FILE *out, const job *j)
     fprintf(out, ", input %s, %d class%s\n",
             shape_text(graph_shape(j->graph, j->graph->pixels)).text, cfg->model.classes,
             cfg->model.classes == 1 ? "" : "es");
+}
 
+static void print_weights(FILE *out, const job *j)
+{
+    const config *cfg = j->cfg;
     const weights_report *w = &j->loaded;
     banner_label(out, "Weights");
     if (j->weights_path)
@@ -138,124 +141,70 @@ static void print_classes(FILE *out, const dataset_info *info)
     fputc('\n', out);
 }
 
-static bool normalizes_by_pass(const graph *g)
-{
-    for (int i = 0; i < g->node_count; i++)
-        if (g->nodes[i].op == &op_batch_norm && !g->nodes[i].params.norm.frozen)
-            return true;
-    return false;
-}
-
-static void print_exact_split(FILE *out, const job *j)
-{
-    const batching *b = &j->batching;
-    int64_t grains = j->plan->options.grains, most = batching_pass_count(b, 0, 0);
-    fprintf(out,
-            "Exact mode: %s grain%s of %d, up to %s on a rank. Any split gives the same bits.\n",
-            text_count(grains).text, text_plural(grains), b->pass_size, text_count(most).text);
-    banner_label(out, "");
-    fputs("A pass is one grain whatever batch_size says; a large device wants a large grain.\n",
-          out);
-    int64_t busy = min_i64(grains, (int64_t)b->ranks * j->plan->options.lanes);
-    if (!j->device.is_gpu && busy < (int64_t)b->ranks * j->cfg->run.threads) {
-        banner_label(out, "");
-        fprintf(out,
-                "A thread takes whole grains, so only %" PRId64 " of the job's %d have work.\n",
-                busy, b->ranks * j->cfg->run.threads);
-    }
-}
-
-static void print_plain_split(FILE *out, const batching *b)
-{
-    int64_t passes = batching_pass_count(b, 0, 0);
-    int idle = (int)max_i64(b->ranks - b->micro_batch, 0);
-    fprintf(out, "Each rank runs %s pass%s of %s%d sample%s", text_count(passes).text,
-            passes == 1 ? "" : "es", b->micro_batch % b->ranks && !idle ? "up to " : "",
-            b->pass_size, text_plural(b->pass_size));
-    if (idle)
-        fprintf(out, ", but %d of them stay%s idle: batch_size is below the rank count", idle,
-                idle == 1 ? "s" : "");
-    fputs(".\n", out);
-}
-
-static void print_batch(FILE *out, const job *j)
-{
-    const config *cfg = j->cfg;
-    const batching *b = &j->batching;
-    int64_t asked = (int64_t)cfg->train.batch_size * cfg->train.batch_accumulation;
-    banner_label(out, "Batch");
-    fprintf(out, "batch size %d over all ranks x accumulation %d = %s sample%s per optimizer step",
-            cfg->train.batch_size, cfg->train.batch_accumulation, text_count(asked).text,
-            text_plural(asked));
-    if (asked > b->global_batch)
-        fprintf(out, ", but the data has only %s", text_count(b->samples).text);
-    fputc('\n', out);
-    banner_label(out, "");
-    if (b->exact)
-        print_exact_split(out, j);
-    else
-        print_plain_split(out, b);
-    if (normalizes_by_pass(j->graph) && b->pass_size < b->global_batch) {
-        banner_label(out, "");
-        fprintf(out, "BatchNorm sees each pass alone: %d %s, not %s.%s\n", b->pass_size,
-                b->pass_size == 1 ? "sample gives the statistics" : "samples share statistics",
-                text_count(b->global_batch).text,
-                b->exact ? ""
-                         : " Another split gives another result, unless train.exact_grain is set.");
-    }
-    if (*j->origin.other_device.text) {
-        banner_label(out, "");
-        fprintf(out, "The checkpoint is from %s, so the bits will differ from an unbroken run's.\n",
-                j->origin.other_device.text);
-    } else if (!b->exact && checkpoint_split_changed(j)) {
-        banner_label(out, "");
-        fputs("The checkpoint had other ranks, threads or buckets, so the bits will differ from an "
-              "unbroken "
-              "run's.\n",
-              out);
-    }
-    banner_label(out, "Length");
-    fprintf(out, "%s step%s at %s an epoch; one all-reduce a step; ",
-            text_count(b->total_steps).text, text_plural(b->total_steps),
-            text_count(b->steps_per_epoch).text);
-    if (job_steps_per_trip(j) == CONFIG_AUTO)
-        fputs("the first steps decide how many make a host round trip\n", out);
-    else
-        fprintf(out, "up to %d per host round trip\n", job_steps_per_trip(j));
-}
-
-static void print_memory(FILE *out, const job *j)
+void banner_print_memory(FILE *out, const job *j)
 {
     plan_bytes bytes = plan_measure(j->plan);
+    host_bytes host = host_bytes_plan(j);
     banner_label(out, "Memory");
-    fprintf(out, "%s a rank: parameters %s, gradients %s, optimizer %s, activations %s, input %s\n",
+    fprintf(out,
+            "%s a rank: parameters %s, gradients %s, optimizer %s, activations %s, workspace %s, "
+            "input %s\n",
             text_bytes(bytes.total).text, text_bytes(bytes.parameters).text,
             text_bytes(bytes.gradients).text, text_bytes(bytes.optimizer).text,
-            text_bytes(bytes.activations).text, text_bytes(bytes.input).text);
-    size_t slots = (size_t)j->cfg->data.prefetch + (j->val ? validate_slots(j) : 0);
-    size_t data_bytes = dataset_describe(j->train)->host_bytes;
-    if (j->val)
-        data_bytes += dataset_describe(j->val)->host_bytes;
+            text_bytes(bytes.activations).text, text_bytes(bytes.workspace).text,
+            text_bytes(bytes.input).text);
     banner_label(out, "");
-    fprintf(out, "On the host also: data %s, prefetch %s\n", text_bytes(data_bytes).text,
-            text_bytes(slots * j->plan->layout.input_bytes).text);
-    if (caches_describe(j)) {
-        banner_label(out, "Cache");
-        fprintf(out, "%s\n", caches_describe(j));
-    }
+    fprintf(out, "On the host also %s%s: program %s, prefetch %s, cache %s, index %s, results %s\n",
+            host.estimated ? "about " : "", text_bytes(host.total).text,
+            text_bytes(host.program).text, text_bytes(host.prefetch).text,
+            text_bytes(host.cache).text, text_bytes(host.index).text,
+            text_bytes(host.results + host.steps).text);
 }
 
 void banner_print(FILE *out, const job *j)
 {
     print_device(out, j);
     print_model(out, j);
+    print_weights(out, j);
     if (j->purpose != JOB_PREDICT)
         print_data(out, j);
+    if (j->purpose == JOB_EVALUATE)
+        fit_describe(out, j);
     if (j->purpose == JOB_TRAIN) {
         print_classes(out, dataset_describe(j->train));
-        print_batch(out, j);
-        print_memory(out, j);
+        banner_print_batch(out, j);
+        banner_print_length(out, j);
+        banner_print_memory(out, j);
     }
+    if (caches_describe(j)) {
+        banner_label(out, "Cache");
+        fprintf(out, "%s\n", caches_describe(j));
+    }
+    fflush(out);
+}
+
+static void print_lack_of_data(FILE *out, const job *j)
+{
+    banner_label(out, "Data");
+    fputs("Not here, so the host's memory leaves out the index and the cache, and no batch is "
+          "bounded by the data.\n",
+          out);
+    if (j->guesses_classes) {
+        banner_label(out, "");
+        fprintf(out, "It is ASSUMED to have %s classes; set model.classes if it has not.\n",
+                text_count(j->cfg->model.classes).text);
+    }
+}
+
+void banner_print_plan(FILE *out, const job *j)
+{
+    print_device(out, j);
+    print_model(out, j);
+    if (j->train)
+        print_data(out, j);
+    else
+        print_lack_of_data(out, j);
+    banner_print_batch(out, j);
     fflush(out);
 }
 

@@ -6,6 +6,17 @@
 
 void banner_print(FILE *out, const job *j);
 
+/* For a job from job_plan. */
+void banner_print_plan(FILE *out, const job *j);
+
+/* Parts of the banner. The first and the last need only the job's plan. */
+void banner_print_batch(FILE *out, const job *j);
+void banner_print_length(FILE *out, const job *j);
+void banner_print_memory(FILE *out, const job *j);
+
+/* Whether the graph has a BatchNorm that takes its statistics from each pass. */
+bool banner_normalizes_by_pass(const graph *g);
+
 /* Prints a warning if a classifier trains on one class only, or has classes with no sample. */
 status banner_warn_of_classes(FILE *out, const job *j);
 

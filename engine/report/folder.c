@@ -117,6 +117,8 @@ status run_folder_inspect(run_stage *out, const run_folder *folder, const config
     status st = config_load(&before, folder->files[FILE_CONFIG], NULL, 0);
     if (st == OK) {
         out->precision = before->train.precision;
+        out->batch_size = before->train.batch_size;
+        out->pass_size = before->run.pass_size;
         st = config_compare(&difference, before, cfg);
     }
     if (difference)
@@ -128,6 +130,31 @@ status run_folder_inspect(run_stage *out, const run_folder *folder, const config
     free(difference);
     config_destroy(before);
     return st;
+}
+
+status run_stage_share(run_stage *stage, config *cfg, comm *ranks)
+{
+    TRY(comm_broadcast(ranks, stage, sizeof *stage));
+    if (stage->finished || !stage->done_steps)
+        return OK;
+    /* A run that began in true fp32 stays so on a card that has tf32. */
+    if (stage->precision == PRECISION_FP32)
+        cfg->train.precision = PRECISION_FP32;
+    if (cfg->train.batch_size == CONFIG_AUTO)
+        cfg->train.batch_size = stage->batch_size;
+    if (cfg->run.pass_size == CONFIG_AUTO)
+        cfg->run.pass_size = stage->pass_size;
+    return OK;
+}
+
+int run_folder_batch_size(const run_folder *folder)
+{
+    config *recorded = NULL;
+    bool loaded =
+        holds_a_run(folder) && config_load(&recorded, folder->files[FILE_CONFIG], NULL, 0) == OK;
+    int size = loaded ? recorded->train.batch_size : CONFIG_AUTO;
+    config_destroy(recorded);
+    return size;
 }
 
 static status take_lock(run_folder *f)

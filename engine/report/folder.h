@@ -2,6 +2,7 @@
 #ifndef ENGINE_REPORT_FOLDER_H
 #define ENGINE_REPORT_FOLDER_H
 
+#include "comm/comm.h"
 #include "engine/config/config.h"
 
 typedef enum {
@@ -27,12 +28,20 @@ const char *run_folder_file(const run_folder *folder, run_file file);
 typedef struct {
     bool finished;
     int64_t done_steps;  /* of the checkpoint to continue from, or 0 to start afresh */
-    precision precision; /* of that run */
+    precision precision; /* of that run, like the rest */
+    int batch_size, pass_size;
 } run_stage;
 
 /* Fails if the folder holds someone else's files, or the weights or checkpoints of a different
  * run, unless `fresh`. */
 status run_folder_inspect(run_stage *out, const run_folder *folder, const config *cfg, bool fresh);
+
+/* Collective. Gives every rank the stage of rank 0. A run that continues keeps the automatic
+ * choices that decide its bits. */
+status run_stage_share(run_stage *stage, config *cfg, comm *ranks);
+
+/* The train.batch_size of the folder's run, or CONFIG_AUTO if it has none. */
+int run_folder_batch_size(const run_folder *folder);
 
 /* Makes and locks the folder. With no `done_steps`, it sets any earlier run aside and starts new
  * files. Otherwise it cuts the metrics back to that step, before its validation. */

@@ -9,6 +9,9 @@ batching batching_make(const config *cfg, int64_t samples, int ranks)
     b.total_steps = cfg->train.steps ? cfg->train.steps : cfg->train.epochs * b.steps_per_epoch;
     b.micro_batch =
         (int)min_i64(b.exact ? cfg->train.exact_grain : cfg->train.batch_size, b.global_batch);
+    int64_t most = (int64_t)cfg->run.pass_size * ranks;
+    if (!b.exact && most && most < b.micro_batch)
+        b.micro_batch = (int)ceil_div(b.global_batch, ceil_div(b.global_batch, most));
     b.pass_size = b.exact ? b.micro_batch : (int)ceil_div(b.micro_batch, ranks);
     return b;
 }

@@ -11,11 +11,12 @@ typedef struct {
     int64_t steps_per_epoch, total_steps;
     int ranks;
     bool exact;
-    int micro_batch; /* exact: a grain, for one rank; else batch_size, divided among the ranks */
+    int micro_batch; /* exact: a grain, for one rank; else one pass, divided among the ranks */
     int pass_size;   /* the most samples in one pass on one rank */
 } batching;
 
-/* Nothing is made larger than the data set can fill. */
+/* Nothing is made larger than the data set can fill. Under run.pass_size, a step has the fewest
+ * passes that keep to it, as even as they can be. */
 batching batching_make(const config *cfg, int64_t samples, int ranks);
 
 /* All of one step's samples. Steps count from 0. */

@@ -7,6 +7,7 @@
 #include "engine/device/device.h"
 #include "engine/device/executor.h"
 #include "engine/models/weights.h"
+#include "engine/plan/room.h"
 #include "engine/run/batching.h"
 
 typedef enum { JOB_TRAIN, JOB_EVALUATE, JOB_PREDICT } job_purpose;
@@ -15,11 +16,37 @@ typedef struct {
     char text[320];
 } device_text;
 
+/* The choices that trade speed for memory. The first two are upper bounds. */
+typedef struct {
+    int pass_size, lanes;
+    recompute_level recompute;
+} job_shape;
+
+/* A job before it was fitted. */
+typedef struct {
+    int pass_size, lanes;
+    size_t bytes; /* 0 if it could not be planned */
+    size_t available_bytes;
+} job_request;
+
+typedef struct {
+    memory_room room;
+    job_shape shape;   /* as it is compiled */
+    job_request asked; /* zeros if it `chooses_batch` */
+    struct {
+        int pass_size, workers, prefetch;
+    } given; /* settings that compiling overwrites */
+    bool chooses_batch, refused;
+} job_fitting;
+
 typedef struct {
     job_purpose purpose;
-    config *cfg;    /* borrowed; automatic choices are written into it */
-    comm *ranks;    /* borrowed */
-    int rank_count; /* that it is planned for */
+    config *cfg;          /* borrowed; automatic choices are written into it */
+    comm *ranks;          /* borrowed */
+    int rank_count;       /* that it is planned for */
+    const char *card;     /* borrowed: the absent GPU that it is planned for, or NULL */
+    bool only_plans;      /* it comes from job_plan */
+    bool guesses_classes; /* for want of data */
     core_count cores;
     problem_list *problems; /* borrowed; NULL unless it comes from job_inspect */
     backend device;
@@ -27,6 +54,7 @@ typedef struct {
     dataset *train, *val;      /* either may be NULL */
     struct job_caches *caches; /* borrowed, or NULL: see caches.h */
     batching batching;         /* when training */
+    job_fitting fit;
     graph *graph;
     plan *plan;
     executor *executor;
@@ -37,21 +65,31 @@ typedef struct {
     class_labels trained_labels; /* the weights file's, unless it trains */
     struct {
         bool is_checkpoint, split_changed;
+        int other_pass_size; /* 0 if its steps were cut into passes as this job's are */
         short_text reduction;
         device_text other_device; /* empty if it is this job's */
     } origin;                     /* of the checkpoint that it continues */
 } job;
 
-/* Talks to no other rank, so the caller can agree on its result. Only training accepts weights
- * that cover part of the model. */
+/* Collective, except for JOB_PREDICT, but the caller agrees on its result. Only training accepts
+ * weights that cover part of the model. */
 status job_create(job **out, job_purpose purpose, config *cfg, comm *ranks, core_count cores,
                   const char *weights_path);
 
 /* Makes as much of a training job as its faults allow, short of the executor, and records the
- * faults instead of failing. Either set and the plan may be NULL. */
+ * faults instead of failing. Either set and the plan may be NULL. Collective. */
 status job_inspect(job **out, problem_list *problems, config *cfg, comm *ranks, core_count cores,
                    const char *weights_path);
+
+/* Makes a training job as far as its plan, for `rank_count` ranks with such `cores`, and for the
+ * absent `card` unless that is NULL. It lacks both sets if the data is missing. A job that does not
+ * fit is an error, and is given too. Collective. */
+status job_plan(job **out, config *cfg, comm *ranks, core_count cores, int rank_count,
+                const char *card);
 void job_destroy(job *j);
+
+/* Opens the data, if it is needed, and settles data.shape and model.classes. */
+status job_learn_sizes(job *j);
 
 /* Starts the executor with the first weights, unless the job is only being inspected. */
 status job_start(job *j);

@@ -85,7 +85,7 @@ static void numbers_are_read_whole_or_refused(void **state)
                                       "train.batch_size=0",
                                       "train.batch_size=2.5",
                                       "train.batch_size=4294967297",
-                                      "train.batch_size=auto",
+                                      "train.batch_accumulation=auto",
                                       "train.steps=10.000",
                                       "train.steps=10,000",
                                       "train.steps=10 000",

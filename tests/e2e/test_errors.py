@@ -50,7 +50,7 @@ def test_a_layer_that_does_not_fit_names_its_line(noisy, change, layer, words):
         ("job.ini train.steps=", "set train.epochs or train.steps"),
         ("job.ini param.cnv*.lr_mult=1", "matches no parameter"),
         ("job.ini param.*.lr_mult=0", "nothing to learn"),
-        ("job.ini run.memory_limit=10KiB", "lower train.batch_size"),
+        ("job.ini run.memory_limit=10KiB", "raise run.memory_limit to"),
         ("job.ini run.output=job.ini/run", "choose another run.output"),
         ("job.ini data.shape=3x8000x8000 layer.out.channels=9999", "out.weight is too large"),
         ("job.ini data.shape=3x2000x2000 layer.out.channels=9999", "each rank needs"),

@@ -65,7 +65,7 @@ def test_a_card_trains_in_the_precisions_that_it_has(noisy):
 
 def test_a_plan_that_does_not_fit_the_card(noisy):
     errors = refusal(noisy, "data.shape=3x512x512", gpu={"SIM_MEMORY_BYTES": 64 << 20})
-    assert "its GPU has" in errors and "lower train.batch_size" in errors
+    assert "its GPU has" in errors and "Parameters, gradients and optimizer state take" in errors
 
 
 def per_rank(tmp_path, visible, variable="CUDA_VISIBLE_DEVICES"):

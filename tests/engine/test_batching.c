@@ -28,11 +28,22 @@ static void every_sample_is_taken_once(void **state)
         config cfg = {.train = {.batch_size = 1 + rng_bits(key, 0) % 12,
                                 .batch_accumulation = 1 + rng_bits(key, 1) % 5,
                                 .exact_grain = seed % 2 ? rng_bits(key, 2) % 15 : 0,
-                                .epochs = EPOCHS}};
+                                .epochs = EPOCHS},
+                      .run.pass_size = rng_bits(key, 5) % 6};
         int samples = 1 + rng_bits(key, 3) % MOST_SAMPLES, ranks = 1 + rng_bits(key, 4) % 7;
         batching b = batching_make(&cfg, samples, ranks);
         require(b.steps_per_epoch ==
                 ceil_div(samples, (int64_t)cfg.train.batch_size * cfg.train.batch_accumulation));
+        int most = b.exact ? 0 : cfg.run.pass_size;
+        require(!most || b.pass_size <= most);
+        if (most && most * ranks < min_i64(cfg.train.batch_size, samples)) {
+            int64_t passes = batching_pass_count(&b, 0, 0);
+            /* The fewest passes, and no smaller ones would hold the step. */
+            require((passes - 1) * most * ranks < b.global_batch);
+            require(passes * (b.pass_size - 1) * ranks < b.global_batch);
+            cfg.run.pass_size = b.pass_size;
+            require(batching_make(&cfg, samples, ranks).micro_batch == b.micro_batch);
+        }
         int taken[EPOCHS][MOST_SAMPLES] = {{0}};
         for (int rank = 0; rank < ranks; rank++)
             take_all(taken, &b, rank);

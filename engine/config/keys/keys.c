@@ -265,9 +265,10 @@ static const config_key augment_keys[] = {
 };
 
 static const config_key train_keys[] = {
-    {FIELD("batch_size", INT, train.batch_size), RANGE(1, CONFIG_MAX_BATCH), .fallback = "32",
-     .flags = KEY_BATCH_FACTOR, .default_text = "32; 2 for detectnet", .hints = "batch",
-     .help = "Samples in a pass, over all ranks together."},
+    {FIELD("batch_size", INT, train.batch_size), RANGE(1, CONFIG_MAX_BATCH),
+     .flags = KEY_BATCH_FACTOR | KEY_AUTO | KEY_NEVER_ZERO | KEY_FROM_DATA,
+     .default_text = "32; 2 for detectnet", .hints = "batch",
+     .help = "Samples in a pass, over all ranks together; `auto` is the most that fit."},
     {FIELD("batch_accumulation", INT, train.batch_accumulation), RANGE(1, CONFIG_MAX_BATCH),
      .fallback = "1", .flags = KEY_BATCH_FACTOR,
      .hints = "iter_size accumulation gradient_accumulation_steps",
@@ -365,7 +366,12 @@ static const config_key run_keys[] = {
      .fallback = "auto", .help = "Compute threads on each rank, on the CPU."},
     {FIELD("memory_limit", BYTES, run.memory_limit), RANGE(0, 0x1p50), .flags = KEY_LAYOUT,
      .fallback = "0",
-     .help = "A run that plans more device memory on a rank is refused; 0 is off."},
+     .help = "Device memory for each rank, if less than is free; 0 is off. Passes shrink to fit, "
+             "and the global batch is kept."},
+    {FIELD("pass_size", INT, run.pass_size), RANGE(1, CONFIG_MAX_BATCH), .fallback = "auto",
+     .flags = KEY_AUTO | KEY_LAYOUT, .hints = "micro_batch micro_batch_size",
+     .help = "Outside exact mode, the most samples in a pass on one rank; a larger share of the "
+             "batch is split. `auto` splits only what does not fit."},
     {FIELD("recompute", CHOICE, run.recompute), .flags = KEY_LAYOUT, .fallback = "auto",
      CHOICES({"auto", RECOMPUTE_AUTO}, {"off", RECOMPUTE_NONE}, {"light", RECOMPUTE_LIGHT},
              {"on", RECOMPUTE_HALF}, {"most", RECOMPUTE_MOST}, {"half", RECOMPUTE_HALF},

@@ -13,7 +13,6 @@ enum {
     CONFIG_MAX_SECTIONS = 1024,     /* of [layer], and again of [param] */
     CONFIG_MAX_CLASSES = 255,
     CONFIG_MAX_NESTING = 16, /* of ${A:-${B:-...}} */
-    CONFIG_MAX_BATCH = 1 << 24,
 };
 
 /* How a value is written, and the type of its field. */
@@ -47,6 +46,7 @@ enum {
     KEY_BATCH_FACTOR = 1 << 7, /* in exact mode, only the product of these counts */
     KEY_TRANSIENT = 1 << 8,    /* its field is not its own unless it is in effect */
     KEY_PRECISION = 1 << 9,    /* `auto` equals fp32 and tf32 in config_compare */
+    KEY_NEVER_ZERO = 1 << 10,  /* with KEY_AUTO: 0 is more likely a mistake than a wish for that */
 };
 
 /* Of several names with one value, the first is the one written. */

@@ -62,9 +62,11 @@ static status parse_integer(void *out, const config_key *key, const char *text)
 {
     double value = 0;
     bool may_be_auto = key->flags & KEY_AUTO;
-    if (!(may_be_auto && strcasecmp(text, "auto") == 0) && !scan_whole(&value, text))
+    bool is_auto = may_be_auto && strcasecmp(text, "auto") == 0;
+    if (!is_auto && !scan_whole(&value, text))
         return expected(key);
-    if (!(may_be_auto && value == CONFIG_AUTO) && !in_range(key, value))
+    is_auto |= may_be_auto && value == CONFIG_AUTO && !(key->flags & KEY_NEVER_ZERO);
+    if (!is_auto && !in_range(key, value))
         return expected(key);
     if (key->kind == KIND_INT)
         *(int *)out = (int)value;

@@ -5,7 +5,8 @@
 #include "kernels/cuda/libraries/cudnn/descriptor.h"
 #include "kernels/cuda/libraries/libraries.h"
 
-/* `name` may be in any letter case. The caller destroys *description. */
+/* `name` may be in any letter case, with any spaces and dashes. The caller destroys *description.
+ */
 status cards_describe(descriptor *description, cuda_card *card, const char *name);
 
 #endif

@@ -1,0 +1,98 @@
+/* What fitting did, in the banner's words. */
+#include "engine/config/keys/lookup.h"
+#include "engine/plan/fit.h"
+#include "engine/plan/shape.h"
+#include "engine/report/banner.h"
+
+const char *recompute_name(recompute_level level)
+{
+    const section_spec *run = &config_sections[SECTION_RUN];
+    return choice_name(run->keys[key_index(run, "recompute")].choices, level);
+}
+
+static void print_reason(FILE *out, const job *j)
+{
+    const job_request *asked = &j->fit.asked;
+    banner_label(out, "Fitted");
+    if (!asked->bytes)
+        fputs("The passes as asked are too large for this device's libraries.\n", out);
+    else if (asked->bytes <= asked->available_bytes)
+        fputs("Another rank has too little memory for the job as asked.\n", out);
+    else
+        fprintf(out, "As asked, a rank would need %s, and %s %s.\n", text_bytes(asked->bytes).text,
+                asked->available_bytes == j->cfg->run.memory_limit ? "run.memory_limit is"
+                                                                   : "the memory free for it is",
+                text_bytes(asked->available_bytes).text);
+}
+
+static void print_split(FILE *out, const job *j)
+{
+    const batching *b = &j->batching;
+    int asked = j->fit.asked.pass_size;
+    banner_label(out, "");
+    fprintf(out,
+            "Passes shrink from %d to %d sample%s, and accumulation grows to %s; the global batch "
+            "stays %s.\n",
+            asked, b->pass_size, text_plural(b->pass_size),
+            text_count(batching_pass_count(b, 0, 0)).text, text_count(b->global_batch).text);
+    if (!banner_normalizes_by_pass(j->graph))
+        return;
+    banner_label(out, "");
+    fprintf(out,
+            "That changes the result: BatchNorm's statistics now come from %d sample%s, not %d.\n",
+            b->pass_size, text_plural(b->pass_size), asked);
+}
+
+static void print_automatic_batch(FILE *out, const job *j)
+{
+    const batching *b = &j->batching;
+    banner_label(out, "Fitted");
+    fprintf(out, "train.batch_size = auto is %d: %s.\n", j->cfg->train.batch_size,
+            b->global_batch == b->samples ? "a step then takes all the data"
+            : b->exact                    ? "the grains that the ranks can run at one time"
+                                          : "the largest that fits");
+}
+
+static void print_recomputation(FILE *out, const job *j, const char *label)
+{
+    banner_label(out, label);
+    if (j->plan->recomputed_share > 0)
+        fprintf(out,
+                "Recomputation (%s) runs %.0f%% of the forward pass twice, and changes no bit.\n",
+                recompute_name(j->fit.shape.recompute), 100 * j->plan->recomputed_share);
+    else
+        fprintf(out, "Recomputation (%s) would save this model nothing, so there is none.\n",
+                recompute_name(j->fit.shape.recompute));
+}
+
+void fit_describe(FILE *out, const job *j)
+{
+    const job_request *asked = &j->fit.asked;
+    int lanes = j->plan->options.lanes, pass_size = job_pass_size(j);
+    bool recomputes = j->fit.shape.recompute != RECOMPUTE_NONE;
+    bool changed = !asked->bytes || pass_size < asked->pass_size || lanes < asked->lanes ||
+                   (recomputes && j->cfg->run.recompute == RECOMPUTE_AUTO);
+    if (j->fit.refused) {
+        banner_label(out, "Fitted");
+        fputs("Nothing fits. These figures are for the least memory that the job can run in.\n",
+              out);
+        return;
+    }
+    if (j->fit.chooses_batch)
+        print_automatic_batch(out, j);
+    else if (changed)
+        print_reason(out, j);
+    if (j->purpose == JOB_TRAIN && pass_size < asked->pass_size) {
+        print_split(out, j);
+    } else if (j->purpose == JOB_EVALUATE && (!asked->bytes || pass_size < asked->pass_size)) {
+        banner_label(out, "");
+        fprintf(out, "Passes shrink to %d sample%s.\n", pass_size, text_plural(pass_size));
+    }
+    if (lanes < asked->lanes) {
+        banner_label(out, "");
+        fprintf(out, "A rank runs %d grain%s at a time, not %d, which changes no bit.\n", lanes,
+                text_plural(lanes), asked->lanes);
+    }
+    if (recomputes)
+        print_recomputation(out, j, changed ? "" : "Fitted");
+}
