@@ -54,6 +54,17 @@ def test_groups_add_up_without_repeats(machine):
     assert {"libcmocka-dev", "python3-pytest", "dataset-fashion-mnist", "clang-tidy"} <= set(names)
 
 
+@pytest.mark.parametrize(
+    ("group", "package"), [("package", "lintian"), ("cluster", "slurmd"), ("fuzz", "clang")]
+)
+def test_heavy_packages_come_only_with_their_group(machine, group, package):
+    machine.user = 0
+    machine.run("deps", "test", "lint")
+    assert package not in machine.calls[1].split()
+    machine.run("deps", group)
+    assert package in machine.calls[1].split()
+
+
 @pytest.mark.parametrize(("failing", "status"), [("update", 0), ("install", 2)])
 def test_only_a_failed_install_is_fatal(machine, failing, status):
     machine.user = 0

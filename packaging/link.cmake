@@ -1,0 +1,18 @@
+# Runs at install time. The link is relative, so that the prefix can move, and is worked out between
+# real folders, since a folder such as ~/.local/bin may itself be a link.
+function(make_link link target)
+  foreach(path link target)
+    if(NOT IS_ABSOLUTE "${${path}}")
+      set(${path} "${CMAKE_INSTALL_PREFIX}/${${path}}")
+    endif()
+  endforeach()
+  set(staged "$ENV{DESTDIR}${link}")
+  get_filename_component(folder "${staged}" DIRECTORY)
+  file(MAKE_DIRECTORY "${folder}")
+  get_filename_component(folder "${folder}" REALPATH)
+  get_filename_component(target "$ENV{DESTDIR}${target}" REALPATH)
+  file(RELATIVE_PATH target "${folder}" "${target}")
+  message(STATUS "Installing: ${staged}")
+  file(CREATE_LINK "${target}" "${staged}" SYMBOLIC)
+  set(CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_MANIFEST_FILES} "${link}" PARENT_SCOPE)
+endfunction()
