@@ -48,7 +48,7 @@ cuda_kernel cuda_kernel_for(kernel_kind kind);
 
 /* Parts of the calls that libraries compute. Both see their tensor as rows of its last axis. */
 
-/* y = y + bias, then a ReLU if asked. `bias` has y's type, and may be absent. */
+/* y = y + bias, then a ReLU if asked. y may be a slice. `bias` has y's type, and may be absent. */
 cudaError_t cuda_add_bias(const tensor *y, const tensor *bias, bool relu, cuda_target on);
 
 /* sums (fp32) = the sum of dy's rows. */

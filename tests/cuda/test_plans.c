@@ -98,6 +98,26 @@ static status checked_workspace_bytes(size_t *out, backend *be, const kernel_cal
     return OK;
 }
 
+/* Likewise. The plan for a slice that the card declines is never run, so it is not judged. */
+static status checked_takes_slices(bool *out, backend *be, const kernel_call *call)
+{
+    kernel_call dense = *call;
+    dense.out[0].pitch = 0;
+    size_t dense_bytes = 0, sliced_bytes;
+    bool writes_slice = call->kind == KERNEL_CONV && call->out[0].pitch;
+    if (writes_slice)
+        TRY(checked_workspace_bytes(&dense_bytes, be, &dense, 1));
+    int before = witness.plan_count;
+    TRY(card.takes_slices(out, be, call));
+    if (writes_slice && *out) {
+        TRY(card.workspace_bytes(&sliced_bytes, be, call, 1));
+        require(sliced_bytes <= dense_bytes);
+        if (witness.plan_count > before)
+            check_new_plan(&witness.plans[before], call, sliced_bytes);
+    }
+    return OK;
+}
+
 /* Stands in for the data set, which need not be installed. */
 static void assume_sizes(config *cfg)
 {
@@ -125,6 +145,7 @@ static status plan_config(const char *path, precision p, int ranks)
 
     backend checked = card;
     checked.workspace_bytes = checked_workspace_bytes;
+    checked.takes_slices = checked_takes_slices;
     plan_options options = {.lanes = 1,
                             .threads = 1,
                             .rule = &cfg->optimizer.rule,
@@ -245,6 +266,58 @@ static void odd_shapes_plan_once_each(void **state)
     }
 }
 
+static bool takes(const kernel_call *call)
+{
+    bool taken;
+    assert_ok(checked_takes_slices(&taken, &card, call));
+    return taken;
+}
+
+/* The second branch of DetectNet's first inception block. */
+static kernel_call branch_into_slice(precision p)
+{
+    const layer branch = {5,   48, 156, 96, 128, {SQUARE(3, 1, 1, 1), .groups = 1, .relu = true},
+                          true};
+    kernel_call call = call_of(&branch, KERNEL_CONV, p);
+    call.out[0].pitch = 256;
+    return call;
+}
+
+static void a_slice_is_written_only_where_it_costs_nothing(void **state)
+{
+    (void)state;
+    for (precision p = PRECISION_FP32; p < PRECISION_COUNT; p++) {
+        if (!has_precision(p))
+            continue;
+        kernel_call call = branch_into_slice(p);
+        bool taken = takes(&call);
+        const seen_plan *dense = &witness.plans[witness.plan_count - 2], *sliced = dense + 1;
+        int64_t more_bytes = sliced->workspace_bytes - dense->workspace_bytes;
+        print_message("%s %s: a slice is %s, with %s more workspace\n", card_name,
+                      precision_name(p), taken ? "taken" : "declined",
+                      text_bytes((size_t)max_i64(more_bytes, 0)).text);
+        require(p != PRECISION_FP32 || taken);
+        require(!taken || (more_bytes <= 0 && sliced->operations == dense->operations));
+    }
+}
+
+static void other_slices_are_declined(void **state)
+{
+    (void)state;
+    const kernel_call good = branch_into_slice(PRECISION_FP32);
+    kernel_call unaligned = good, too_wide = good, sliced_input = good, copying = good;
+    unaligned.out[0].data = (void *)sizeof(float); // NOLINT(performance-no-int-to-ptr)
+    too_wide.out[0].pitch = 1 << 16;
+    sliced_input.in[0].pitch = 256;
+    require(takes(&good) && !takes(&unaligned) && !takes(&too_wide));
+    bool taken;
+    assert_ok(card.takes_slices(&taken, &card, &sliced_input));
+    require(!taken);
+    copying.out[0].pitch = 512;
+    witness.extra_workspace_bytes = 1;
+    require(!takes(&copying));
+}
+
 static status plan_ordinary(size_t *out)
 {
     kernel_call call = call_of(&ordinary, KERNEL_CONV_WEIGHTS, PRECISION_FP16);
@@ -355,6 +428,8 @@ int main(int argc, char **argv)
         card_test(every_shipped_config_plans),
         card_test(only_the_t4_lacks_precisions),
         card_test(odd_shapes_plan_once_each),
+        card_test(a_slice_is_written_only_where_it_costs_nothing),
+        card_test(other_slices_are_declined),
         card_test(a_declined_plan_is_passed_over),
         card_test(free_memory_never_chooses_the_engine),
         card_test(the_smallest_is_taken_when_none_fits),

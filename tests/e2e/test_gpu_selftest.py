@@ -23,6 +23,10 @@ def test_every_check_passes_in_every_precision_of_the_card(gpu, precisions):
     for name, row in report["checks"].items():
         wanted = [p for p in precisions if name != "convert" or p.endswith("16")]
         assert [p for p in EVERY if row[p]["result"] == "passed"] == wanted, name
+    if not size:
+        # Forward convolutions have the same cases, and those whose slice cuDNN takes.
+        forward, backward = (report["checks"][name]["fp32"] for name in ("conv", "conv_data"))
+        assert forward["cases"] > backward["cases"]
 
 
 @pytest.mark.parametrize(

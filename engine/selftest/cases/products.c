@@ -8,6 +8,7 @@ typedef struct {
     window window;
     bool bias, relu;
     bool overflows; /* fp16 only: every result must be infinite, or loss scaling would not see it */
+    margins around; /* a forward convolution's y is a slice, where the device takes that */
 } product_case;
 
 /* Few, since each takes the library some time to plan. */
@@ -21,11 +22,29 @@ static const product_case convolutions[] = {
     {CASE_FULL, {1, 9, 10, 5}, 7, 1, {{3, 2}, {1, 2}, {2, 0}, {2, 3}}, .bias = true},
     {CASE_FULL, {1, 1, 1, 20}, 4, 1, SQUARE(1, 1, 0, 1), .bias = true},
     {CASE_FULL, {2, 7, 6, 16}, 24, 1, SQUARE(3, 1, 1, 1), .overflows = true},
+    {CASE_FULL,
+     {2, 7, 6, 16},
+     24,
+     1,
+     SQUARE(3, 1, 1, 1),
+     .bias = true,
+     .relu = true,
+     .around = {8, 16}},
+    {CASE_FULL, {2, 9, 8, 12}, 18, 3, SQUARE(3, 3, 0, 1), .relu = true, .around = {8, 3}},
+    {CASE_FULL, {2, 7, 7, 16}, 16, 16, SQUARE(3, 2, 1, 1), .bias = true, .around = {8, 8}},
     {CASE_LARGE, {4, 33, 31, 8}, 40, 1, SQUARE(1, 1, 0, 1), .bias = true},
     {CASE_LARGE, {2, 8, 8, 64}, 64, 1, SQUARE(3, 1, 1, 1), .bias = false},
     /* From about here an H100 gets the engines that it trains DetectNet with. */
     {CASE_HUGE, {4, 32, 32, 256}, 128, 1, SQUARE(1, 1, 0, 1), .bias = true, .relu = true},
     {CASE_HUGE, {4, 32, 32, 64}, 64, 1, SQUARE(3, 1, 1, 1), .bias = false},
+    {CASE_HUGE,
+     {4, 32, 32, 64},
+     64,
+     1,
+     SQUARE(3, 1, 1, 1),
+     .bias = true,
+     .relu = true,
+     .around = {64, 32}},
 };
 
 static const product_case linears[] = {
@@ -97,11 +116,25 @@ static bool begin(trial *t, bench *b, const product_case *c)
     return true;
 }
 
+static void try_slice(trial *t, margins around)
+{
+    trial_slice(t, SLOT_OUT, around);
+    kernel_call placed = t->call;
+    placed.out[0].data = (char *)placed.out[0].data + t->where.offsets[SLOT_OUT];
+    backend *be = t->bench->device;
+    bool taken;
+    status st = be->takes_slices(&taken, be, &placed);
+    if (st != OK)
+        trial_conclude(t, st);
+    else if (taken)
+        trial_run(t);
+}
+
 void cases_conv(bench *b)
 {
     FOR_EACH (c, convolutions) {
         trial t;
-        if (!begin(&t, b, c))
+        if ((c->around.before && b->kind != KERNEL_CONV) || !begin(&t, b, c))
             continue;
         const window *w = &c->window;
         extent filter = {c->outputs, w->kernel[0], w->kernel[1], c->x.c / c->groups};
@@ -109,7 +142,10 @@ void cases_conv(bench *b)
         slide_window(&t, &s.y, w, false);
         s.y.dims[AXIS_C] = c->outputs;
         make_operands(&t, c, &s);
-        trial_run(&t);
+        if (c->around.before)
+            try_slice(&t, c->around);
+        else
+            trial_run(&t);
     }
 }
 

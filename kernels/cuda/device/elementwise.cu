@@ -85,7 +85,7 @@ struct dropout_op {
 template <bool REPEATS> struct binary_op {
     void *y;
     const void *a, *b;
-    bool multiplies, rectifies;
+    bool multiplies;
     divider<int64_t> period, channels;
 
     template <class P> DEVICE pack_pair<P> read(int64_t i) const
@@ -97,9 +97,34 @@ template <bool REPEATS> struct binary_op {
     template <class P> DEVICE void write(int64_t i, const pack_pair<P> &loaded) const
     {
         auto u = widen(loaded.first), v = widen(loaded.second);
-        store_lanes<P>(y, i, [&](int k) {
-            float value = multiplies ? u.at[k] * v.at[k] : u.at[k] + v.at[k];
-            return REPEATS && rectifies ? relu(value) : value;
+        store_lanes<P>(y, i,
+                       [&](int k) { return multiplies ? u.at[k] * v.at[k] : u.at[k] + v.at[k]; });
+    }
+};
+
+struct bias_op {
+    slice y;
+    const void *bias; /* or NULL */
+    bool rectifies;
+    divider<int64_t> channels;
+
+    template <class P> struct operands {
+        P y, bias;
+        int64_t place;
+    };
+
+    template <class P> DEVICE operands<P> read(int64_t i) const
+    {
+        int64_t place = y.place(i, channels.quotient(i));
+        return {load<P>(y.data, place), load_optional<P>(bias, channels.remainder(i)), place};
+    }
+
+    template <class P> DEVICE void write(int64_t, const operands<P> &loaded) const
+    {
+        auto u = widen(loaded.y), v = widen(loaded.bias);
+        store_lanes<P>(y.data, loaded.place, [&](int k) {
+            float sum = u.at[k] + v.at[k];
+            return rectifies ? relu(sum) : sum;
         });
     }
 };
@@ -128,20 +153,6 @@ struct copy_op {
         store(y, m.destination, m.values);
     }
 };
-
-cudaError_t combine_repeated(const tensor &y, const tensor &a, const tensor &b, int64_t period,
-                             bool multiplies, bool rectifies, cuda_target on)
-{
-    binary_op<true> op = {y.data,
-                          a.data,
-                          b.data,
-                          multiplies,
-                          rectifies,
-                          divider<int64_t>::by(period),
-                          divider<int64_t>::by(y.shape.dims[y.shape.rank - 1])};
-    bool is_wide = has_wide_rows(y) && is_aligned(y) && is_aligned(a) && is_aligned(b);
-    return map_activations(op, y, is_wide, on);
-}
 
 template <class To, class From> cudaError_t convert(const kernel_call *call, cuda_target on)
 {
@@ -202,22 +213,26 @@ cudaError_t cuda_binary(const kernel_call *call, cuda_target on)
 {
     const tensor &a = call->in[0], &b = call->in[1], &y = call->out[0];
     bool multiplies = call->kind == KERNEL_MUL;
-    if (shape_count(&b.shape) != shape_count(&a.shape))
-        return combine_repeated(y, a, b, shape_sample_count(&a.shape), multiplies, false, on);
-    binary_op<false> op = {y.data, a.data, b.data, multiplies, false, {}, {}};
+    if (shape_count(&b.shape) != shape_count(&a.shape)) {
+        binary_op<true> op = {y.data,
+                              a.data,
+                              b.data,
+                              multiplies,
+                              divider<int64_t>::by(shape_sample_count(&a.shape)),
+                              divider<int64_t>::by(y.shape.dims[AXIS_C])};
+        return map_activations(op, y, has_wide_rows(y) && all_aligned(call), on);
+    }
+    binary_op<false> op = {y.data, a.data, b.data, multiplies, {}, {}};
     return map_activations(op, y, all_aligned(call), on);
 }
 
 cudaError_t cuda_add_bias(const tensor *y, const tensor *bias, bool relu, cuda_target on)
 {
-    if (bias && tensor_present(bias))
-        return combine_repeated(*y, *y, *bias, shape_count(&y->shape), false, relu, on);
-    if (!relu)
+    tensor added = bias ? *bias : tensor{};
+    if (!tensor_present(&added) && !relu)
         return cudaSuccess;
-    kernel_call call = {};
-    call.params.activation = ACTIVATION_RELU;
-    call.in[0] = call.out[0] = *y;
-    return cuda_activation(&call, on);
+    bias_op op = {slice_of(*y), data_of(added), relu, divider<int64_t>::by(y->shape.dims[AXIS_C])};
+    return map_activations(op, *y, has_wide_rows(*y) && is_aligned(*y) && is_aligned(added), on);
 }
 
 cudaError_t cuda_copy_channels(const kernel_call *call, cuda_target on)

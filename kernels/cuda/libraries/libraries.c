@@ -6,6 +6,7 @@
 #include "kernels/cuda/libraries/cudnn/installation.h"
 #include "kernels/cuda/libraries/linear.h"
 #include "kernels/cuda/libraries/product.h"
+#include "kernels/slices.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,6 +140,15 @@ status libraries_workspace_bytes(size_t *out, cuda_libraries *libs, const kernel
     size_t sum_bytes = t.dbias ? cuda_sum_rows_workspace(t.y, on) : 0;
     *out = sum_bytes > *out ? sum_bytes : *out;
     return OK;
+}
+
+status libraries_takes_slices(bool *out, cuda_libraries *libs, const kernel_call *call)
+{
+    *out = call_is_dense(call);
+    if (*out || call->kind != KERNEL_CONV || !call_slices_within(call, (operand_set){.out = 1}))
+        return OK;
+    TRY(check_precision(&libs->card, call));
+    return conv_takes_slice(out, &libs->plans, &libs->cudnn, call);
 }
 
 status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStream_t stream)

@@ -34,4 +34,7 @@ short_text libraries_versions(void);
 status libraries_workspace_bytes(size_t *out, cuda_libraries *libs, const kernel_call *call);
 status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStream_t stream);
 
+/* As a back end's takes_slices, for those calls. Only a convolution's y can be a slice. */
+status libraries_takes_slices(bool *out, cuda_libraries *libs, const kernel_call *call);
+
 #endif

@@ -28,7 +28,9 @@ static status workspace_bytes(size_t *out, backend *be, const kernel_call *call,
 
 static status takes_slices(bool *out, backend *be, const kernel_call *call)
 {
-    (void)be;
+    gpu *g = be->internal;
+    if (call->kind != KERNEL_ALL_REDUCE && !cuda_kernel_for(call->kind).launch)
+        return libraries_takes_slices(out, g->libraries, call);
     *out = call_slices_within(call, kernel_slices(call->kind));
     return OK;
 }

@@ -28,6 +28,7 @@ static conv_problem problem_of(const kernel_call *call)
     const conv_params *params = &call->params.conv;
     conv_problem p = {.kind = call->kind,
                       .precision = product_precision(call),
+                      .y_pitch = tensor_pitch(t.y),
                       .bias = t.bias != NULL,
                       .relu = call->kind == KERNEL_CONV && params->relu};
     memcpy(p.x, t.x->shape.dims, sizeof p.x);
@@ -174,6 +175,32 @@ status conv_find_plan(const conv_plan **out, conv_plan **list, const cudnn_devic
     }
     *out = *list = plan;
     return OK;
+}
+
+/* cuDNN accepts any pitch, but most of its tensor-core engines then write y to the workspace and
+ * copy it. That shows only in the workspace's size. */
+static bool is_as_good(const conv_method *sliced, const conv_method *dense)
+{
+    return sliced->fused == dense->fused && sliced->engine.index == dense->engine.index &&
+           sliced->engine.tensor_cores == dense->engine.tensor_cores &&
+           sliced->engine.workspace_bytes <= dense->engine.workspace_bytes;
+}
+
+status conv_takes_slice(bool *out, conv_plan **list, const cudnn_device *device,
+                        const kernel_call *call)
+{
+    *out = false;
+    const tensor *y = &call->out[0];
+    if ((uintptr_t)y->data % CONV_ALIGNMENT_BYTES != 0 ||
+        y->shape.dims[AXIS_N] * shape_area(&y->shape) * y->pitch > INT32_MAX)
+        return OK;
+    kernel_call dense_call = *call;
+    dense_call.out[0].pitch = 0;
+    const conv_plan *dense, *sliced;
+    TRY(conv_find_plan(&dense, list, device, &dense_call));
+    status st = conv_find_plan(&sliced, list, device, call);
+    *out = st == OK && is_as_good(&sliced->method, &dense->method);
+    return st == ERR_MEMORY ? st : OK;
 }
 
 void conv_destroy_plans(conv_plan *list)

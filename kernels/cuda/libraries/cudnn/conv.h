@@ -11,6 +11,10 @@ typedef struct conv_plan conv_plan;
 /* *out borrows the call's plan from the list, to which it is added if it is new. */
 status conv_find_plan(const conv_plan **out, conv_plan **list, const cudnn_device *device,
                       const kernel_call *call);
+/* Whether a KERNEL_CONV can write its slice as well as it would write a dense y. It adds the plans
+ * that it compares to the list. */
+status conv_takes_slice(bool *out, conv_plan **list, const cudnn_device *device,
+                        const kernel_call *call);
 void conv_destroy_plans(conv_plan *list);
 
 size_t conv_workspace_bytes(const conv_plan *plan);

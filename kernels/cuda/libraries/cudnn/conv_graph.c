@@ -3,8 +3,7 @@
 /* Values between fused operations, which never reach memory. */
 enum { VIRTUAL_PRODUCT = CONV_BIAS + 1, VIRTUAL_SUM };
 
-/* The most that any engine asks for. Filters and biases have no more than 32. */
-static const int64_t alignment_bytes = 16;
+static const int64_t alignment_bytes = CONV_ALIGNMENT_BYTES;
 static const cudnnDataType_t accumulator = CUDNN_DATA_FLOAT;
 
 /* What cuDNN calls the parts of one direction's operation. */
@@ -62,7 +61,8 @@ static status add_tensor(descriptor *out, conv_graph *g, const conv_problem *p, 
     /* cuDNN lists axes as N, C, H, W, and learns the layout from the strides. An axis of size 1
      * gets its packed NHWC stride too, or the tensor could be taken for NCHW and transposed. */
     int64_t h = nhwc[AXIS_H], w = nhwc[AXIS_W], c = nhwc[AXIS_C];
-    int64_t dims[] = {nhwc[AXIS_N], c, h, w}, strides[] = {h * w * c, 1, w * c, c};
+    int64_t pitch = id == CONV_Y ? p->y_pitch : c;
+    int64_t dims[] = {nhwc[AXIS_N], c, h, w}, strides[] = {h * w * pitch, 1, w * pitch, pitch};
     attribute list[] = {
         {CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type},
         {CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, dims},

@@ -10,12 +10,17 @@
 typedef struct {
     int64_t kind, precision;
     int64_t x[4], w[4], y[4]; /* NHWC and OHWI; the number of groups follows from them */
+    int64_t y_pitch;          /* more than y's channels in a slice */
     int64_t stride[2], pad[2], dilation[2];
     int64_t bias, relu; /* of the forward convolution */
 } conv_problem;
 
 /* The ids by which a launch gives cuDNN the tensors' addresses. */
 enum { CONV_X = 1, CONV_W, CONV_Y, CONV_BIAS };
+
+/* Of every tensor's start: the most that any engine asks for. Filters and biases have no more than
+ * 32. */
+enum { CONV_ALIGNMENT_BYTES = 16 };
 
 enum { CONV_GRAPH_MAX_PARTS = 12 };
 

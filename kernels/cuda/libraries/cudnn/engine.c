@@ -5,9 +5,9 @@
 /* Room for the notes of a newer cuDNN than the one whose headers these are. */
 enum { MAX_NOTES = 32 };
 
-/* A bit for each note. */
 typedef struct {
-    uint32_t numerical, behavior;
+    uint32_t numerical, behavior; /* a bit for each note */
+    int64_t index;
 } engine_notes;
 
 static bool has(uint32_t notes, int note)
@@ -65,6 +65,9 @@ static status read_notes(engine_notes *out, descriptor config)
     if (st == OK)
         st = read_note_bits(&out->behavior, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
                             CUDNN_TYPE_BEHAVIOR_NOTE);
+    if (st == OK)
+        st = CHECK_CUDNN(cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX,
+                                                  CUDNN_TYPE_INT64, 1, &count, &out->index));
     descriptor_destroy(engine);
     return st;
 }
@@ -110,7 +113,8 @@ static status consider(engine_choice *best, descriptor *config, const cudnn_devi
 {
     engine_notes notes = {0};
     TRY(read_notes(&notes, *config));
-    engine_choice next = {.tensor_cores = has(notes.numerical, CUDNN_NUMERICAL_NOTE_TENSOR_CORE)};
+    engine_choice next = {.index = notes.index,
+                          .tensor_cores = has(notes.numerical, CUDNN_NUMERICAL_NOTE_TENSOR_CORE)};
     if (!acceptable(notes, rules->precision) || (fits(best, rules) && !next.tensor_cores))
         return OK;
     status st = make_plan(&next, device, *config);

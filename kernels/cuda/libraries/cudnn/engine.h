@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     descriptor plan, config;
     size_t workspace_bytes;
+    int64_t index; /* cuDNN's number for the engine, among those for such graphs */
     bool tensor_cores;
 } engine_choice;
 
