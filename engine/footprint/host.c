@@ -32,7 +32,8 @@ static size_t index_bytes(const dataset *set)
 static size_t result_bytes(const job *j)
 {
     size_t saving = executor_host_bytes() + weights_room_bytes(j->graph);
-    return saving + (validates(j) ? 2 * j->plan->options.lanes * j->plan->result_bytes : 0);
+    int64_t samples = j->val ? dataset_describe(j->val)->count : 0;
+    return saving + (validates(j) ? validate_result_bytes(j, samples) : 0);
 }
 
 int host_node_ranks(const job *j)
