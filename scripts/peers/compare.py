@@ -2,8 +2,9 @@
 
 Both train with batch 2, accumulation 5 and Adam, in fp32, on input held in memory, and get the same
 number of compute threads. PyTorch comes from $PEER_PYTHON, else from a python3 that has it, else
-from build/peer, where it is installed when first needed. `--input` times the loader instead: see
-`scripts/bench --input --help`.
+from build/peer, where it is installed when first needed. Each of these does something else
+instead, and has its own --help: `--input` times the loader, `--memory` compares peak memory, and
+`--footprint` checks `trainer plan` against it.
 """
 
 from __future__ import annotations
@@ -83,15 +84,26 @@ def time_trainer(contender: Contender, options: argparse.Namespace) -> None:
     contender.speeds.append(summary["samples_per_second"])
 
 
+def peer_environment(threads: int, tcmalloc: bool) -> dict[str, str]:
+    library = ctypes.util.find_library("tcmalloc_minimal") or "libtcmalloc_minimal.so.4"
+    return {
+        **os.environ,
+        "LD_PRELOAD": library if tcmalloc else "",
+        "OMP_NUM_THREADS": str(threads),
+    }
+
+
+def check_tcmalloc(result: Any, wanted: bool) -> None:
+    if wanted and not result["tcmalloc"]:
+        raise BenchError("tcmalloc could not be preloaded; scripts/deps bench installs it")
+
+
 def run_peer(script: str, arguments: list[str], threads: int) -> Any:
     """Returns the JSON that the script prints last."""
     # With glibc's allocator PyTorch loses much of its speed to page faults.
-    tcmalloc = ctypes.util.find_library("tcmalloc_minimal") or "libtcmalloc_minimal.so.4"
-    environment = {**os.environ, "LD_PRELOAD": tcmalloc, "OMP_NUM_THREADS": str(threads)}
-    output = run([sys.executable, str(PEERS / script), *arguments], environment)
+    output = run([sys.executable, str(PEERS / script), *arguments], peer_environment(threads, True))
     result = json.loads(output.splitlines()[-1])
-    if not result["tcmalloc"]:
-        raise BenchError(f"{tcmalloc} could not be preloaded; scripts/deps bench installs it")
+    check_tcmalloc(result, True)
     return result
 
 

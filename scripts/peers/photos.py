@@ -34,14 +34,21 @@ def make_photo(rng: np.random.Generator, width: int, height: int) -> Image.Image
 
 
 def main() -> None:
-    """Takes the folder and the count. Half of the files keep all of their colour (4:4:4)."""
+    """Takes the folder and the count. Half of the files keep all of their colour (4:4:4).
+
+    With --camera after them, the files are enlarged to 12 megapixels and are progressive.
+    """
+    camera = sys.argv[3:] == ["--camera"]
     folder, count = Path(sys.argv[1]), int(sys.argv[2])
     rng = np.random.default_rng(0)
     for index in range(count):
         path = folder / f"class{index % CLASSES}" / f"{index}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         photo = make_photo(rng, *SIZES[rng.integers(len(SIZES))])
-        photo.save(path, quality=int(rng.integers(90, 97)), subsampling=2 * int(rng.integers(2)))
+        if camera:
+            photo = photo.resize((8 * photo.width, 8 * photo.height), Image.Resampling.NEAREST)
+        quality, subsampling = int(rng.integers(90, 97)), 2 * int(rng.integers(2))
+        photo.save(path, quality=quality, subsampling=subsampling, progressive=camera)
 
 
 if __name__ == "__main__":

@@ -181,8 +181,8 @@ def peak_bytes(job):
 
 def stated_bytes(output):
     """The banner's figures for one rank, added up."""
-    sizes = re.findall(r"(?:Memory +|data |prefetch )([\d.]+) (B|KiB|MiB)", output)
-    assert len(sizes) == 3
+    sizes = re.findall(r"(?:Memory +|On the host also )([\d.]+) (B|KiB|MiB)", output)
+    assert len(sizes) == 2
     return sum(float(size) * 1024 ** ["B", "KiB", "MiB"].index(unit) for size, unit in sizes)
 
 
@@ -207,8 +207,8 @@ def test_resident_memory_is_flat_after_epoch_1(scratch):
     for kind in ("none", "memory", "disk"):
         first, peak[kind] = peaks_after([1, 20], config, kind, **{**DISK, "data_cache": kind})
         assert peak[kind] <= 1.02 * first, kind
-    # The rest is the program and its libraries.
-    assert peak["none"] < stated_bytes(Path("none.txt").read_text()) + (64 << 20)
+        # The libraries' part is the same few MB off at any size, and these runs take only 25 MB.
+        assert abs(peak[kind] - stated_bytes(Path(f"{kind}.txt").read_text())) < 3 << 20, kind
     contents = 1000 * 41 * 52 * 3
     assert 0.8 * contents < peak["memory"] - peak["none"] < 1.2 * contents
     assert peak["disk"] - peak["none"] < 0.2 * contents
