@@ -1,0 +1,7 @@
+foreach(name confusion curves events)
+  add_unit_test(report_${name} SOURCES ${name}.c LIBRARIES trainer_engine)
+endforeach()
+add_python_test(e2e_report tests/e2e/test_report.py -m "not cuda")
+if(CUDA_ENABLED)
+  add_python_test(simulated_report tests/e2e/test_report.py -m cuda)
+endif()

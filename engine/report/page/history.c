@@ -21,17 +21,30 @@ const curve *history_find(const history *h, const char *tag)
     return i < h->count ? &h->curves[i] : NULL;
 }
 
-/* Whether it could: only points of one stretch merge. */
-static bool merge(curve_point *into, const curve_point *more, int64_t stretch)
+static void join(curve_point *into, const curve_point *more)
 {
-    if ((llround(into->step) - 1) / stretch != (llround(more->step) - 1) / stretch)
-        return false;
     into->count += more->count;
     double share = (double)more->count / (double)into->count;
     into->step += share * (more->step - into->step);
     into->mean += share * (more->mean - into->mean);
     into->low = fminf(into->low, more->low);
     into->high = fmaxf(into->high, more->high);
+}
+
+curve_point curve_span(const curve *c, int first, int last)
+{
+    curve_point all = c->points[first];
+    for (int i = first + 1; i <= last; i++)
+        join(&all, &c->points[i]);
+    return all;
+}
+
+/* Whether it could: only points of one stretch merge. */
+static bool merge(curve_point *into, const curve_point *more, int64_t stretch)
+{
+    if ((llround(into->step) - 1) / stretch != (llround(more->step) - 1) / stretch)
+        return false;
+    join(into, more);
     return true;
 }
 

@@ -34,6 +34,9 @@ status history_add(history *h, const char *tag, int64_t step, double value);
 /* NULL if there is none. */
 const curve *history_find(const history *h, const char *tag);
 
+/* The points from `first` to `last` as one. */
+curve_point curve_span(const curve *c, int first, int last);
+
 void history_release(history *h);
 
 #endif

@@ -8,6 +8,9 @@
 /* Lines are drawn in whole numbers on a square of PLOT_SIDE. */
 enum { PLOT_SIDE = 2000, MOST_DOTS = 40, LOGARITHMIC_RATIO = 20 };
 
+/* A moving mean reaches this part of the curve to each side. */
+enum { REACH_DIVISOR = 64 };
+
 typedef struct {
     FILE *out;
     chart_axis x, y;
@@ -21,6 +24,19 @@ void chart_add(chart *c, const curve *line, const char *label)
         return;
     c->lines[c->count].curve = line;
     c->lines[c->count++].label = label;
+}
+
+void chart_add_noisy(chart *c, const curve *line, const char *label)
+{
+    if (line && c->count < CHART_LINES)
+        c->lines[c->count].reach = line->count / REACH_DIVISOR;
+    chart_add(c, line, label);
+}
+
+curve_point chart_recent(const curve *noisy)
+{
+    int last = noisy->count - 1;
+    return curve_span(noisy, last - 2 * (noisy->count / REACH_DIVISOR), last);
 }
 
 static chart_axis value_axis(const chart *c, double factor)
@@ -75,11 +91,11 @@ static void write_vertex(const plot *p, double step, double value)
             lround(PLOT_SIDE * down(p, value)));
 }
 
-static void write_line(const plot *p, const curve *line)
+static void write_line(const plot *p, const curve *line, int reach)
 {
     const curve_point *points = line->points;
     fprintf(p->out, "<svg viewBox='0 0 %d %d' preserveAspectRatio=none>", PLOT_SIDE, PLOT_SIDE);
-    if (line->stretch > 1) {
+    if (line->stretch > 1 || reach > 0) {
         fputs("<polygon points='", p->out);
         for (int i = 0; i < line->count; i++)
             write_vertex(p, points[i].step, points[i].high);
@@ -88,8 +104,12 @@ static void write_line(const plot *p, const curve *line)
         fputs("'/>", p->out);
     }
     fputs("<polyline points='", p->out);
-    for (int i = 0; i < line->count; i++)
-        write_vertex(p, points[i].step, points[i].mean);
+    /* The window narrows toward the start, where a loss falls fast, and stops short of the end. */
+    for (int i = 0; i + reach < line->count; i++) {
+        int own = (int)min_i64(reach, i / 4);
+        curve_point around = curve_span(line, i - own, i + own);
+        write_vertex(p, around.step, around.mean);
+    }
     fputs("'/></svg>", p->out);
     for (int i = 0; line->count <= MOST_DOTS && i < line->count; i++)
         fprintf(p->out, "<circle cx='%.2f%%' cy='%.2f%%' r=3><title>step %s: %s%s</title></circle>",
@@ -104,10 +124,12 @@ static void write_caption(const plot *p, const chart *c)
     html_text(p->out, c->title);
     fprintf(p->out, "%s</h3>", p->y.logarithmic ? " <small>log scale</small>" : "");
     for (int i = 0; i < c->count; i++) {
+        const curve *line = c->lines[i].curve;
+        double latest = c->lines[i].reach > 0 ? chart_recent(line).mean : line->last;
         fprintf(p->out, "<span class='key c%d'><bdi>", i);
         html_text(p->out, c->lines[i].label);
-        fprintf(p->out, "</bdi> <b>%s%s</b></span>",
-                html_number(c->lines[i].curve->last * p->factor, 4).text, p->unit);
+        fprintf(p->out, "</bdi> <b>%s%s</b></span>", html_number(latest * p->factor, 4).text,
+                p->unit);
     }
     fputs("</figcaption>", p->out);
 }
@@ -127,7 +149,7 @@ void chart_write(FILE *out, const chart *c, int64_t last_step)
     write_axes(&p);
     for (int i = 0; i < c->count; i++) {
         fprintf(out, "\n<g class=c%d>", i);
-        write_line(&p, c->lines[i].curve);
+        write_line(&p, c->lines[i].curve, c->lines[i].reach);
         fputs("</g>", out);
     }
     fputs("</svg></div></figure>\n", out);

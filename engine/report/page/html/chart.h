@@ -23,11 +23,18 @@ typedef struct {
     struct {
         const curve *curve;
         const char *label;
+        int reach;
     } lines[CHART_LINES];
 } chart;
 
 /* A NULL curve adds nothing. */
 void chart_add(chart *c, const curve *line, const char *label);
+
+/* Likewise, but it is drawn as a moving mean over its band. */
+void chart_add_noisy(chart *c, const curve *line, const char *label);
+
+/* The last whole window of that mean, which is the figure that the chart gives. */
+curve_point chart_recent(const curve *noisy);
 
 /* A chart without lines writes nothing. */
 void chart_write(FILE *out, const chart *c, int64_t last_step);

@@ -6,9 +6,6 @@
 
 #include <string.h>
 
-/* A training loss is noisy, so its headline is a mean over so many of the curve's last points. */
-enum { RECENT_POINTS = 10 };
-
 static const char *const levels[] = {"easy", "moderate", "hard"};
 
 /* One class gets a line for each level. Of several, the first ones get a line each. */
@@ -50,19 +47,13 @@ static void write_score(FILE *out, const char *label, const curve *c, double fac
 
 static void write_recent_loss(FILE *out, const curve *c)
 {
-    double sum = 0;
-    int64_t count = 0;
-    int recent = (int)min_i64(ceil_div(c->count, 10), RECENT_POINTS);
-    for (const curve_point *p = c->points + c->count - recent; p < c->points + c->count; p++) {
-        sum += p->mean * (double)p->count;
-        count += p->count;
-    }
+    curve_point recent = chart_recent(c);
     char note[96];
-    if (count == 1)
+    if (recent.count == 1)
         snprintf(note, sizeof note, "at step %s", text_count(c->last_step).text);
     else
-        snprintf(note, sizeof note, "mean of the last %s steps", text_count(count).text);
-    html_tile(out, "Training loss", html_number(sum / (double)count, 4).text, note);
+        snprintf(note, sizeof note, "mean of the last %s steps", text_count(recent.count).text);
+    html_tile(out, "Training loss", html_number(recent.mean, 4).text, note);
 }
 
 void page_write_scores(FILE *out, const page_facts *f)
@@ -84,7 +75,7 @@ void page_write_scores(FILE *out, const page_facts *f)
 static void write_loss(FILE *out, const page_facts *f, const char *title, const char *name)
 {
     chart c = {.title = title, .kind = CHART_POSITIVE};
-    chart_add(&c, history_find(&f->history, scalars_tag("train", name).text), "training");
+    chart_add_noisy(&c, history_find(&f->history, scalars_tag("train", name).text), "training");
     chart_add(&c, history_find(&f->history, scalars_tag("val", name).text), "validation");
     chart_write(out, &c, f->step);
 }
@@ -102,32 +93,32 @@ static void write_precision(FILE *out, const page_facts *f)
 }
 
 /* A chart whose tags the run does not have is left out. */
-static void write_others(FILE *out, const page_facts *f, bool scores)
+static void write_scores(FILE *out, const page_facts *f)
 {
-    static const struct {
-        const char *title;
-        chart_kind kind;
-        const char *lines[3][2]; /* a tag and its label */
-    } charts[] = {
-        {"Validation scores",
-         CHART_SHARES,
-         {{"val/accuracy", "accuracy"}, {"val/top5_accuracy", "top-5"}, {"val/auc", "ROC AUC"}}},
-        {"DIGITS scores",
-         CHART_SCORES,
-         {{"val/digits_map", "mAP"},
-          {"val/digits_precision", "precision"},
-          {"val/digits_recall", "recall"}}},
-        {"Learning rate", CHART_FROM_ZERO, {{"train/lr", "latest"}}},
-        {"Gradient norm", CHART_POSITIVE, {{"train/grad_norm", "before clipping"}}},
-        {"Loss scale", CHART_POSITIVE, {{"train/loss_scale", "latest"}}},
-    };
-    for (size_t i = 0; i < COUNT_OF(charts); i++) {
-        chart c = {.title = charts[i].title, .kind = charts[i].kind};
-        for (int k = 0; k < 3 && charts[i].lines[k][0]; k++)
-            chart_add(&c, history_find(&f->history, charts[i].lines[k][0]), charts[i].lines[k][1]);
-        if (scores == (c.kind == CHART_SHARES || c.kind == CHART_SCORES))
-            chart_write(out, &c, f->step);
-    }
+    const history *h = &f->history;
+    chart shares = {.title = "Validation scores", .kind = CHART_SHARES};
+    chart_add(&shares, history_find(h, "val/accuracy"), "accuracy");
+    chart_add(&shares, history_find(h, "val/top5_accuracy"), "top-5");
+    chart_add(&shares, history_find(h, "val/auc"), "ROC AUC");
+    chart_write(out, &shares, f->step);
+    chart digits = {.title = "DIGITS scores", .kind = CHART_SCORES};
+    chart_add(&digits, history_find(h, "val/digits_map"), "mAP");
+    chart_add(&digits, history_find(h, "val/digits_precision"), "precision");
+    chart_add(&digits, history_find(h, "val/digits_recall"), "recall");
+    chart_write(out, &digits, f->step);
+}
+
+static void write_optimizer(FILE *out, const page_facts *f)
+{
+    const history *h = &f->history;
+    chart charts[] = {{.title = "Learning rate", .kind = CHART_FROM_ZERO},
+                      {.title = "Gradient norm", .kind = CHART_POSITIVE},
+                      {.title = "Loss scale", .kind = CHART_POSITIVE}};
+    chart_add(&charts[0], history_find(h, "train/lr"), "latest");
+    chart_add_noisy(&charts[1], history_find(h, "train/grad_norm"), "before clipping");
+    chart_add(&charts[2], history_find(h, "train/loss_scale"), "latest");
+    for (size_t i = 0; i < COUNT_OF(charts); i++)
+        chart_write(out, &charts[i], f->step);
 }
 
 void page_write_curves(FILE *out, const page_facts *f)
@@ -137,11 +128,10 @@ void page_write_curves(FILE *out, const page_facts *f)
     if (!rate)
         return;
     fputs("<section id=curves><h2>Curves</h2>", out);
-    if (rate->stretch > 1)
-        fprintf(out,
-                "<p class=note>A training curve is the mean of every %s steps, and its band spans "
-                "their lowest and highest values.</p>",
-                text_count(rate->stretch).text);
+    if (chart_recent(rate).count > 1)
+        fputs("<p class=note>Training losses and the gradient norm are moving means. The pale band "
+              "spans the values of single steps.</p>",
+              out);
     fputs("<div class=grid>\n", out);
     write_loss(out, f, "Loss", "loss");
     write_precision(out, f);
@@ -152,7 +142,7 @@ void page_write_curves(FILE *out, const page_facts *f)
                  g->losses[i].weight);
         write_loss(out, f, g->losses[i].weight == 1 ? name : title, name);
     }
-    write_others(out, f, true);
-    write_others(out, f, false);
+    write_scores(out, f);
+    write_optimizer(out, f);
     fputs("</div></section>\n", out);
 }

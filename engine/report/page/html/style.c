@@ -54,6 +54,7 @@ static const char header[] =
 
 static const char charts[] =
     ".chart{display:flex;flex-direction:column;justify-content:space-between}\n"
+    ".chart:last-child:nth-child(odd){grid-column:1/-1}\n"
     ".plot{padding:18px 12px 22px 50px}\n"
     ".plot>svg{display:block;width:100%;height:180px}.plot svg{overflow:visible}\n"
     ".plot line{stroke:var(--rule);shape-rendering:crispEdges}.plot .base{stroke:var(--c5)}\n"
