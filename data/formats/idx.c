@@ -44,7 +44,8 @@ static status read_exactly(void *out, size_t size_bytes, const idx_file *file)
     if (gzfread(out, 1, size_bytes, file->stream) == size_bytes)
         return OK;
     TRY(check_stream(file));
-    return fail(ERR_INPUT, "%s: the file ends early; download or copy it again", file->path);
+    return fail(ERR_INPUT, "%s: the %s ends early; download or copy it again", file->path,
+                gzdirect(file->stream) ? "file" : "gzip data");
 }
 
 static status read_header(idx_file *file)
