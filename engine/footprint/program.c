@@ -1,6 +1,5 @@
 /* Libraries do not say what they keep, so these sizes are fitted to measurements, which
- * `scripts/bench --footprint` repeats. They are from Debian 12 on x86-64, with oneDNN 2.6 and
- * Open MPI 4.1. */
+ * `scripts/bench --footprint` repeats. They are from one x86-64 processor with AVX2. */
 #include "engine/footprint/program.h"
 
 #include "base/rng.h"
@@ -10,18 +9,28 @@
 
 enum {
     KIB = 1 << 10,
-    PROCESS_BYTES = 12800 * KIB, /* with the code that oneDNN generates for matrix products */
     THREAD_BYTES = 64 * KIB,
     PLANNED_CALL_BYTES = 1536,
-    BOUND_CALL_BYTES = 1152,         /* on each lane */
-    BOUND_CONV_BYTES = 7 * KIB,      /* likewise */
-    CONV_LIBRARY_BYTES = 3500 * KIB, /* of oneDNN's own code, which any convolution pages in */
-    CONV_CODE_BYTES = 24 * KIB,      /* generated for each distinct one */
+    BOUND_CALL_BYTES = 1152,    /* on each lane */
+    BOUND_CONV_BYTES = 7 * KIB, /* likewise */
     MPI_BYTES = 8700 * KIB,
     MPI_NEIGHBOUR_BYTES = 256 * KIB,
     /* The driver, cuBLAS, cuDNN and NCCL. It has not been measured. */
     CUDA_ALLOWANCE_BYTES = 1 << 30,
 };
+
+typedef struct {
+    size_t process_kib;      /* with the code that oneDNN generates for matrix products */
+    size_t conv_library_kib; /* of oneDNN's own code, which any convolution pages in */
+    size_t conv_code_kib;    /* generated for each distinct one */
+} library_sizes;
+
+/* From Debian 12's oneDNN 2.6 and Open MPI 4.1, and conda-forge's 3.13 and 5. */
+static library_sizes sizes_of(const backend *be)
+{
+    bool older = strstr(be->description, "oneDNN 2.");
+    return older ? (library_sizes){12800, 3500, 24} : (library_sizes){24200, 8500, 50};
+}
 
 static bool is_conv(kernel_kind kind)
 {
@@ -99,7 +108,7 @@ static void count_call(call_census *census, const kernel_call *call, int threads
     census->keys[census->distinct_convs++ % COUNT_OF(census->keys)] = key;
 }
 
-static size_t kernel_bytes(const plan *p, bool uses_onednn)
+static size_t kernel_bytes(const plan *p, const backend *be)
 {
     call_census census = {0};
     for (const code *c = p->programs; c < p->programs + PROGRAM_COUNT; c++)
@@ -109,11 +118,13 @@ static size_t kernel_bytes(const plan *p, bool uses_onednn)
         }
     size_t lanes = (size_t)p->options.lanes;
     size_t own = census.calls * (PLANNED_CALL_BYTES + lanes * BOUND_CALL_BYTES);
-    if (!uses_onednn)
+    if (strcmp(be->name, "cpu") != 0)
         return own;
     size_t lane = census.convs * BOUND_CONV_BYTES + (size_t)census.packed_floats * sizeof(float);
-    size_t generated = census.distinct_convs * CONV_CODE_BYTES;
-    return own + lanes * lane + (census.convs ? CONV_LIBRARY_BYTES : 0) + generated;
+    library_sizes sizes = sizes_of(be);
+    size_t code_kib =
+        (census.convs ? sizes.conv_library_kib : 0) + census.distinct_convs * sizes.conv_code_kib;
+    return own + lanes * lane + code_kib * KIB;
 }
 
 static size_t mpi_bytes(const job *j)
@@ -130,7 +141,6 @@ size_t program_bytes(const job *j)
     const plan_options *options = &j->plan->options;
     size_t threads =
         (size_t)options->lanes * (size_t)options->threads + (size_t)j->cfg->data.workers;
-    return PROCESS_BYTES + threads * THREAD_BYTES + mpi_bytes(j) +
-           kernel_bytes(j->plan, strcmp(j->device.name, "cpu") == 0) +
-           (j->device.is_gpu ? CUDA_ALLOWANCE_BYTES : 0);
+    return sizes_of(&j->device).process_kib * KIB + threads * THREAD_BYTES + mpi_bytes(j) +
+           kernel_bytes(j->plan, &j->device) + (j->device.is_gpu ? CUDA_ALLOWANCE_BYTES : 0);
 }

@@ -41,11 +41,14 @@ class Case:
     ranks: int = 1
     mpirun: bool = False
     resumes: bool = False
+    # The plan has every worker on the largest picture at once, which a short run seldom has.
+    upper_bound: bool = False
 
     @property
     def label(self) -> str:
         launch = f"-np {self.ranks} " if self.mpirun or self.ranks > 1 else ""
-        return f"{launch}{self.config} {self.settings}" + ", resumed" * self.resumes
+        notes = ", resumed" * self.resumes + ", planned as an upper bound" * self.upper_bound
+        return f"{launch}{self.config} {self.settings}{notes}"
 
 
 PHOTOS = "data.format=folder data.train=photos data.shape=3x224x224 train.batch_size=32"
@@ -76,7 +79,7 @@ CASES = (
     Case("tiny", f"{EPOCH} data.cache=memory"),
     Case("tiny", f"{EPOCH} data.cache=memory augment.resized_crop=true", ranks=2),
     Case("tiny", f"{PHOTOS} train.steps=4 data.cache=memory"),
-    Case("tiny", CAMERA),
+    Case("tiny", CAMERA, upper_bound=True),
     Case("fashion.ini"),
     Case("fashion.ini", ranks=2),
     Case("cifar10.ini", "data.train=cifar train.steps=1"),
@@ -134,7 +137,7 @@ def measure_all(cases: list[Case], trainer: str) -> float:
         planned, peak = measure(case, trainer)
         error = planned / peak - 1
         print(f"{planned / MIB:11.1f} {peak / MIB:9.1f} {error:+8.1%}  {case.label}", flush=True)
-        if peak >= LEAST_BYTES:
+        if peak >= LEAST_BYTES and not (case.upper_bound and error > 0):
             errors.append(error)
     return max(errors, key=abs)
 
@@ -156,7 +159,7 @@ def main() -> int:
         except BenchError as error:
             print(f"bench: {error}", file=sys.stderr)
             return 1
-    print(f"\nThe worst error from 100 MB up is {worst:+.1%}")
+    print(f"\nThe worst error from 100 MB up, apart from upper bounds that held, is {worst:+.1%}")
     return int(abs(worst) > TOLERANCE)
 
 
