@@ -127,6 +127,8 @@ VECTORIZED static void make_mask(const kernel_call *call, work_range range)
         int64_t c = 0;
         for (; c + WORD_BITS <= s.count; c += WORD_BITS)
             write_bits(mask + c / BYTE_BITS, y + c, WORD_BITS);
+        for (; c + BYTE_BITS <= s.count; c += BYTE_BITS)
+            write_bits(mask + c / BYTE_BITS, y + c, BYTE_BITS);
         if (c < s.count)
             write_bits(mask + c / BYTE_BITS, y + c, (int)(s.count - c));
     }
@@ -142,6 +144,8 @@ VECTORIZED static void masked_backward(const kernel_call *call, work_range range
         int64_t c = 0;
         for (; c + WORD_BITS <= s.count; c += WORD_BITS)
             apply_bits(dx + c, dy + c, mask + c / BYTE_BITS, WORD_BITS);
+        for (; c + BYTE_BITS <= s.count; c += BYTE_BITS)
+            apply_bits(dx + c, dy + c, mask + c / BYTE_BITS, BYTE_BITS);
         if (c < s.count)
             apply_bits(dx + c, dy + c, mask + c / BYTE_BITS, (int)(s.count - c));
     }

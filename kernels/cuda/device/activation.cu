@@ -30,14 +30,20 @@ template <bool SLICED> struct forward_op {
     pixels<SLICED> pixel;
     activation_kind kind;
 
-    template <class P> DEVICE P read(int64_t i) const
+    template <class P> struct placed {
+        P x;
+        int64_t place;
+    };
+
+    /* With the place worked out beside the store, nvcc splits that store into four. */
+    template <class P> DEVICE placed<P> read(int64_t i) const
     {
-        return load<P>(x, i);
+        return {load<P>(x, i), y.place(i, pixel.of(i))};
     }
 
-    template <class P> DEVICE void write(int64_t i, const P &loaded) const
+    template <class P> DEVICE void write(int64_t i, const placed<P> &loaded) const
     {
-        store(y.data, y.place(i, pixel.of(i)), round_to<P>(activate(kind, widen(loaded))));
+        store(y.data, SLICED ? loaded.place : i, round_to<P>(activate(kind, widen(loaded.x))));
     }
 };
 

@@ -18,7 +18,7 @@ struct interval {
 
 /* Where a thread's pack is in the tensor that it writes. */
 struct position {
-    int64_t element, pixel, sample;
+    int64_t element, sample;
     int at[2], channel;
 };
 
@@ -33,22 +33,15 @@ struct geometry {
     {
         int64_t pixel = channels.quotient(element), row = written[1].quotient(pixel);
         return {element,
-                pixel,
                 written[0].quotient(row),
                 {(int)written[0].remainder(row), (int)written[1].remainder(pixel)},
                 (int)channels.remainder(element)};
     }
 
-    /* The first pixel in a row of p's sample. */
+    /* The element in p's channel at the start of a row of p's sample. */
     DEVICE int64_t row_start(const position &p, const int (&size)[2], int row) const
     {
-        return (p.sample * size[0] + row) * size[1];
-    }
-
-    /* The element in p's channel, in an image with this pitch. */
-    static DEVICE int64_t element_of(const position &p, int64_t pixel, int64_t pitch)
-    {
-        return pixel * pitch + p.channel;
+        return (p.sample * size[0] + row) * size[1] * channels.divisor + p.channel;
     }
 
     DEVICE int under_tap(int axis, const position &p, int tap) const
@@ -97,8 +90,7 @@ DEVICE void visit_window(const geometry &g, const position &p, const void *x, Us
     interval rows = g.taps_inside(0, p), columns = g.taps_inside(1, p);
 #pragma unroll 1
     for (int r = rows.begin; r < rows.end; r++) {
-        int64_t start =
-            g.element_of(p, g.row_start(p, g.input, g.under_tap(0, p, r)), g.channels.divisor);
+        int64_t start = g.row_start(p, g.input, g.under_tap(0, p, r));
         walk<TAP_DEPTH, int>(
             columns.begin, 1, columns.end,
             [&](int c) { return load<P>(x, start + g.under_tap(1, p, c) * g.channels.divisor); },
@@ -106,7 +98,7 @@ DEVICE void visit_window(const geometry &g, const position &p, const void *x, Us
     }
 }
 
-/* Calls use(row, column, tap, read(pixel)) for each output that has a tap on input p. */
+/* Calls use(row, column, tap, read(element)) for each output that has a tap on input p. */
 template <class Read, class Use>
 DEVICE void visit_outputs(const geometry &g, const position &p, Read read, Use use)
 {
@@ -116,7 +108,8 @@ DEVICE void visit_outputs(const geometry &g, const position &p, Read read, Use u
         int row_tap = g.tap_on(0, p, r);
         int64_t start = g.row_start(p, g.output, r);
         walk<TAP_DEPTH, int>(
-            columns.begin, 1, row_tap < 0 ? 0 : columns.end, [&](int c) { return read(start + c); },
+            columns.begin, 1, row_tap < 0 ? 0 : columns.end,
+            [&](int c) { return read(start + c * g.channels.divisor); },
             [&](int c, const auto &loaded) {
                 int column_tap = g.tap_on(1, p, c);
                 if (column_tap >= 0)
@@ -129,7 +122,7 @@ struct operands {
     void *written;
     const void *read;
     void *taps;
-    int64_t y_pitch; /* of y or dy, which may be slices in a max pool */
+    int64_t gap; /* as in a `slice`, of a max pool's y or dy */
 };
 
 struct max_forward {
@@ -147,7 +140,8 @@ struct max_forward {
                 best_tap[k] = wins ? tap : best_tap[k];
             });
         });
-        store(o.written, g.element_of(p, p.pixel, o.y_pitch), round_to<P>(best));
+        slice y = {o.written, o.gap};
+        store(y.data, y.place(p.element, g.channels.quotient(p.element)), round_to<P>(best));
         if (o.taps)
             store(o.taps, p.element, pack_bytes<N>([&](int k) { return best_tap[k]; }));
     }
@@ -160,10 +154,9 @@ struct max_backward {
         floats<P::LANES> sums = {};
         visit_outputs(
             g, p,
-            [&](int64_t pixel) {
-                return pack_pair<P, bytes>{
-                    load<P>(o.read, g.element_of(p, pixel, o.y_pitch)),
-                    load<bytes>(o.taps, g.element_of(p, pixel, g.channels.divisor))};
+            [&](int64_t i) {
+                int64_t place = o.gap ? i + g.channels.quotient(i) * o.gap : i;
+                return pack_pair<P, bytes>{load<P>(o.read, place), load<bytes>(o.taps, i)};
             },
             [&](int, int, int tap, const pack_pair<P, bytes> &loaded) {
                 auto dy = widen(loaded.first);
@@ -193,7 +186,7 @@ struct average_backward {
     {
         floats<P::LANES> sums = {};
         visit_outputs(
-            g, p, [&](int64_t pixel) { return load<P>(o.read, g.element_of(p, pixel, o.y_pitch)); },
+            g, p, [&](int64_t i) { return load<P>(o.read, i); },
             [&](int row, int column, int, const P &loaded) {
                 auto dy = widen(loaded);
                 float factor = g.averaging_factor(row, column);
@@ -231,7 +224,7 @@ cudaError_t pool(const kernel_call *call, const tensor &x, const tensor &y, void
     return with_pack(x.shape.type, has_wide_rows(x) && all_aligned(call), [&](auto p) {
         using P = decltype(p);
         return launch_threads(pool_kernel<Pool, P>, g.written_count / P::LANES, on,
-                              operands{written.data, call->in[0].data, taps, tensor_pitch(&y)}, g);
+                              operands{written.data, call->in[0].data, taps, slice_of(y).gap}, g);
     });
 }
 
