@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A page is followed by so many times its own cost without one, however slow the disk is. */
-enum { REST_FACTOR = 500 };
+/* No page is begun while pages have taken more than one part in so many of the run's time. */
+enum { BUDGET_DIVISOR = 500 };
 enum { FIRST_REFRESH_SECONDS = 1 };
 
 struct report {
@@ -89,7 +89,7 @@ static void publish(report *r)
     r->facts.seconds = before - r->started;
     check_page(r, write_page(r));
     double now = clock_seconds();
-    r->allowed_at = now + REST_FACTOR * (now - before);
+    r->allowed_at += BUDGET_DIVISOR * (now - before);
     r->wanted_at = now + fmin(fmax(r->facts.seconds, FIRST_REFRESH_SECONDS), PAGE_RELOAD_SECONDS);
     r->has_news = false;
 }
@@ -117,7 +117,7 @@ report *report_create(const job *j, const run_folder *folder, const run_totals *
     r->started = clock_seconds();
     publish(r);
     /* That page paid for cold caches, and the first steps are the ones that a user waits for. */
-    r->allowed_at = 0;
+    r->allowed_at = r->started;
     return r;
 }
 

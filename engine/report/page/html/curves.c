@@ -52,7 +52,7 @@ static void write_recent_loss(FILE *out, const curve *c)
     if (recent.count == 1)
         snprintf(note, sizeof note, "at step %s", text_count(c->last_step).text);
     else
-        snprintf(note, sizeof note, "mean of the last %s steps", text_count(recent.count).text);
+        snprintf(note, sizeof note, "last %s steps", text_count(recent.count).text);
     html_tile(out, "Training loss", html_number(recent.mean, 4).text, note);
 }
 

@@ -74,6 +74,7 @@ static const char tables[] =
     ".rows tr+tr{border-top:1px solid var(--rule)}\n"
     ".rows tr>*{padding:5px 0 5px 12px;text-align:right}.rows td{white-space:nowrap}\n"
     ".rows tr>:first-child{padding-left:0;text-align:left}\n"
+    ".rows td b{font-size:15px}.rows td small{display:block}\n"
     ".names tr>:first-child{overflow-wrap:anywhere}.rows .share{width:4.5em}\n"
     ".share,.foot,th[scope=col]:not(:first-child){color:var(--soft)}\n"
     ".scroll{overflow-x:auto;margin-top:12px}\n"
@@ -98,7 +99,7 @@ static const char frames[] =
     "rect{fill:transparent;stroke-width:2}rect.other{stroke-width:1;stroke-dasharray:4 3}\n"
     ".captions{pointer-events:none;font-size:11px;font-weight:600;fill:#fff;stroke:#000b;"
     "stroke-width:3;stroke-linejoin:round;paint-order:stroke}\n"
-    "@media(max-width:600px){.captions,.rows th small{display:none}.rows td small{display:block}"
+    "@media(max-width:600px){.captions,.rows th small{display:none}"
     "rect{stroke-width:1}.card{padding:12px}}\n";
 
 static const char settings[] =
