@@ -3,6 +3,7 @@
 #include "engine/models/input_notes.h"
 #include "engine/run/job.h"
 
+#include <malloc.h>
 #include <string.h>
 
 /* Whether decoding can take the core of one of a kernel's threads, which stalls the others. */
@@ -40,6 +41,10 @@ status job_start(job *j)
     if (j->problems)
         return load_weights(j, (state_sink){.write = discard});
     TRY(check_opens(j->weights_path));
+#ifdef __GLIBC__
+    /* Reading the data and trying plans can leave tens of MB free in the heap, but resident. */
+    malloc_trim(0);
+#endif
     TRY(executor_create(&j->executor, j->plan, &j->device, j->ranks, j->cfg->run.capture));
     if (loader_may_stall(j))
         TRY(executor_time_programs(&j->pass_seconds, &j->update_seconds, j->executor,
