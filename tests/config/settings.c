@@ -110,6 +110,7 @@ static void numbers_are_read_whole_or_refused(void **state)
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         refused(CLASSIFIER, ARGS(bad[i]), ": expected ");
     refused(CLASSIFIER, ARGS("optimizer.lr=0,1"), "decimal point");
+    refused(CLASSIFIER, ARGS("detect.classes=caf\xe9"), "it is not UTF-8 text");
     refused(CLASSIFIER, ARGS("train.batch_size=4097", "train.batch_accumulation=4096"),
             "limit of 16,777,216");
 }

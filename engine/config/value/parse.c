@@ -215,9 +215,21 @@ static status parse_marks(step_mark *out, int *count, config *cfg, const config_
     return OK;
 }
 
+/* Names go into JSON. A file is UTF-8 by now, but an argument or a variable may not be. */
+static status check_utf8(const char *text)
+{
+    char *repaired = strdup(text);
+    status st = repaired ? text_make_utf8(&repaired, "the value") : fail_memory();
+    if (st == ERR_INPUT || (st == OK && strcmp(repaired, text) != 0))
+        st = fail(ERR_INPUT, "it is not UTF-8 text; type it in a UTF-8 terminal");
+    free(repaired);
+    return st;
+}
+
 static status parse_names(const char *const **out, int *count, config *cfg, const char *text)
 {
     item_list list;
+    TRY(check_utf8(text));
     TRY(split(&list, cfg->store, text, false, CONFIG_MAX_CLASSES));
     const char **names = store_allocate(cfg->store, (size_t)list.count * sizeof *names);
     if (!names)
