@@ -4,6 +4,9 @@ import json
 
 from harness import overrides, trainer, write_config
 
+# Not a linear layer, whose workspace on a GPU would outweigh all the rest.
+HEAD = "[layer out]\ntype = conv\nkernel = 1\n"
+
 
 def plan(config, *extra, status=0, ranks=1, gpu=None, **settings):
     arguments = [*overrides(settings), *extra, "--json"]
@@ -24,4 +27,4 @@ def chain(depth=2, norm=False):
         text += f"[layer norm{i}]\ntype = batch_norm\n" if norm else ""
         text += f"[layer act{i}]\ntype = silu\n"
     text += "[layer drop]\ntype = dropout\nrate = 0.2\n"
-    return write_config(text + "[layer pool]\ntype = global_pool\n[layer out]\ntype = linear\n")
+    return write_config(text + "[layer pool]\ntype = global_pool\n" + HEAD)

@@ -6,10 +6,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, assert_same_weights, command, train, trainer
+from harness import ENVIRONMENT, assert_same_weights, command, read_weights, train, trainer
 from planning import chain, plan, planned_bytes
 
-BOTH = [None, pytest.param({}, marks=pytest.mark.cuda)]
+A100 = {"SIM_GPU": "A100"}
+BOTH = [None, pytest.param(A100, marks=pytest.mark.cuda)]
 
 
 def room_for(config, samples, *extra, **settings):
@@ -55,7 +56,7 @@ def test_ranks_with_different_limits_split_alike():
     assert done.returncode == 0, done.stderr
     assert "Another rank has too little" in done.stdout and "from 3 to 2 samples" in done.stdout
     whole = train(config, train_batch_size=30)
-    assert_same_weights(type(whole)(Path("run"), "").weights, whole.weights)
+    assert_same_weights(read_weights("run/model.safetensors"), whole.weights)
 
 
 def test_a_fitted_run_repeats_and_continues():
@@ -144,7 +145,7 @@ def test_a_refusal_gives_the_bytes_and_only_cures_that_work(grain):
 
 
 def test_a_limit_does_not_lift_what_is_free():
-    huge = ["data.shape=3x2000x2000", "layer.pool.type=relu", "layer.out.channels=9999"]
+    huge = ["data.shape=3x1x1", "layer.conv0.channels=900000", "layer.conv1.channels=900000"]
     errors = trainer(chain(), *huge, "run.memory_limit=1000TiB", status=2).stderr
     assert "this machine has" in errors and "at any batch size" in errors
     assert "memory_limit" not in errors and "batch_size" not in errors

@@ -1,9 +1,11 @@
 """`trainer plan` tells the bytes that training then allocates."""
 
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import ROOT, TRAINER, train, trainer
+from harness import ENVIRONMENT, ROOT, SIM_TRAINER, TRAINER, command, train, trainer
 from planning import chain, plan, planned_bytes
 
 CONFIGS = sorted((ROOT / "configs").glob("*.ini"))
@@ -27,17 +29,25 @@ def test_planned_bytes_are_allocated_on_the_cpu(config):
     assert planned["parameter_count"] == summary["parameter_count"]
 
 
+def trace_until_the_first_kernel(arguments):
+    """The simulator takes long over a real model's step, and a run allocates nothing later."""
+    trace = Path("trace.0")
+    environment = {**ENVIRONMENT, "CUDA_VISIBLE_DEVICES": "0", "SIM_GPU": "A100"}
+    environment["SIM_TRACE"] = "trace"
+    with subprocess.Popen(command(*arguments, program=SIM_TRAINER), env=environment) as run:
+        while run.poll() is None and not (trace.exists() and "kernel launch" in trace.read_text()):
+            time.sleep(0.05)
+        run.kill()
+    return trace.read_text().splitlines()
+
+
 @pytest.mark.cuda
 @shipped
 def test_planned_bytes_are_allocated_on_the_simulated_gpu(config):
-    """A file in the way of the output folder ends the run once all is allocated."""
-    Path("file").touch()
-    gpu = {"SIM_GPU": "A100", "SIM_TRACE": Path("trace").resolve()}
-    done = trainer(*shrunk(config), "run.output=file/run", gpu=gpu, status=2)
-    assert "choose another run.output" in done.stderr
-    lines = Path("trace.0").read_text().splitlines()
+    arguments = [*shrunk(config), "data.limit=1"]
+    lines = trace_until_the_first_kernel(arguments)
     allocated = sum(int(line.split()[2]) for line in lines if line.startswith("alloc device"))
-    assert planned_bytes(*shrunk(config), "--gpu=a100", "data.limit=2") == allocated
+    assert planned_bytes(*arguments, "--gpu=a100") == allocated
 
 
 @shipped
@@ -108,9 +118,9 @@ def test_an_unknown_card():
 @pytest.mark.parametrize("card", [None, pytest.param("T4", marks=pytest.mark.cuda)])
 def test_detectnet_on_two_ranks_is_under_a_gibibyte(card):
     device = [f"--gpu={card}"] if card else ["run.threads=1"]
-    settings = [*NO_DATA, "--ranks=2", "train.precision=fp32", "run.memory_limit=1GiB", *device]
+    settings = [*NO_DATA, "--ranks=2", "train.precision=fp32", *device]
     planned = plan(ROOT / "configs/kitti.ini", *settings, data_limit=2)
-    assert planned["recompute"] == "off"
+    assert planned["recompute"] == "off" and planned["pass_size"] == 1
     assert planned["device_bytes"]["total"] < 1 << 30
 
 
