@@ -25,11 +25,13 @@ target_link_libraries(trainer_engine PUBLIC
   trainer_comm trainer_config trainer_data trainer_detect trainer_io trainer_kernels
   PkgConfig::JANSSON)
 
+add_subdirectory(checkpoint)
 add_subdirectory(compile)
 add_subdirectory(footprint)
 add_subdirectory(plan)
 add_subdirectory(report/page)
 add_subdirectory(selftest)
+add_subdirectory(watch)
 
 # Objects, because the simulated GPU's tests link a second program from them.
 add_library(trainer_cli OBJECT
