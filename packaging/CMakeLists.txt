@@ -30,7 +30,7 @@ install(DIRECTORY ../configs DESTINATION ${shared})
 install(DIRECTORY ../scripts/slurm DESTINATION ${shared} USE_SOURCE_PERMISSIONS OPTIONAL)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES completion.bash RENAME trainer
+install(FILES completion.sh RENAME trainer
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
 if(TARGET generated_scenes)
