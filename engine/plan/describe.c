@@ -19,9 +19,11 @@ static void print_reason(FILE *out, const job *j)
     else if (asked->bytes <= asked->available_bytes)
         fputs("Another rank has too little memory for the job as asked.\n", out);
     else
-        fprintf(out, "As asked, a rank would need %s, and %s %s.\n", text_bytes(asked->bytes).text,
-                asked->available_bytes == j->cfg->run.memory_limit ? "run.memory_limit is"
-                                                                   : "the memory free for it is",
+        fprintf(out, "As asked, a rank would need %s, which is %s more than %s (%s).\n",
+                text_bytes(asked->bytes).text,
+                text_bytes(asked->bytes - asked->available_bytes).text,
+                asked->available_bytes == j->cfg->run.memory_limit ? "run.memory_limit"
+                                                                   : "is free for it",
                 text_bytes(asked->available_bytes).text);
 }
 
