@@ -140,7 +140,9 @@ def test_a_refusal_gives_the_bytes_and_only_cures_that_work(grain):
     assert not Path("run").exists() and not done.stdout
     cures = re.findall(r"set ([\w.]+=\w+)", done.stderr)
     assert cures == ["run.recompute=auto", *(["train.exact_grain=7"] if grain else [])]
-    cures.append("run.memory_limit=" + re.search(r"raise run.memory_limit to (\w+)", done.stderr)[1])
+    cures.append(
+        "run.memory_limit=" + re.search(r"raise run.memory_limit to (\w+)", done.stderr)[1]
+    )
     assert all(plan(config, *settings, cure)["fits"] for cure in cures)
 
 

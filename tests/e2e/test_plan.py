@@ -58,7 +58,9 @@ def test_a_shipped_config_plans_without_its_data(config):
 
 
 def test_the_parts_follow_from_the_model():
-    planned = plan(ROOT / "configs/imagenet-resnet50.ini", *NO_DATA, train_batch_size=2, data_limit=4)
+    planned = plan(
+        ROOT / "configs/imagenet-resnet50.ini", *NO_DATA, train_batch_size=2, data_limit=4
+    )
     parts = planned["device_bytes"]
     assert list(parts) == [*PARTS, "total"] and parts["total"] == sum(parts[p] for p in PARTS)
     assert planned["parameter_count"] == 25_557_032  # torchvision's
@@ -76,7 +78,9 @@ def test_the_table_agrees_with_plans_of_its_sizes():
     for table in tables:
         settings = [config, "--ranks=2", f"run.recompute={table['recompute']}"]
         for row in (table["sizes"][1], table["largest"]):
-            assert row["device_bytes"] == planned_bytes(*settings, train_batch_size=row["batch_size"])
+            assert row["device_bytes"] == planned_bytes(
+                *settings, train_batch_size=row["batch_size"]
+            )
         beyond = planned_bytes(*settings, train_batch_size=table["largest"]["batch_size"] + 1)
         assert table["largest"]["device_bytes"] <= 2 << 20 < beyond
 
