@@ -109,8 +109,9 @@ def make_data(trainer: str) -> None:
         with Path("cifar", f"{name}.bin").open("wb") as file:
             file.writelines(bytes([index % 10]) + os.urandom(3072) for index in range(count))
     run([str(Path(trainer).with_name("make-scenes")), "scenes", "--train=12", "--val=2"])
-    start = ["named", "model.name=efficientnet_b0", "data.shape=3x32x32", "train.steps=1"]
-    run([trainer, *start, "run.device=cpu", "run.output=b0"])
+    # Frozen layers use their running statistics, which take some steps to settle.
+    start = ["named", "model.name=efficientnet_b0", "data.shape=3x32x32", "train.batch_size=4"]
+    run([trainer, *start, "train.steps=30", "run.device=cpu", "run.output=b0"])
 
 
 def measure(case: Case, trainer: str) -> tuple[int, int]:
