@@ -17,6 +17,9 @@
 /* The value of a count whose key says `auto`. */
 enum { CONFIG_AUTO = 0 };
 
+/* Likewise for `all`. */
+enum { CONFIG_ALL = 0 };
+
 /* Of the global batch. */
 enum { CONFIG_MAX_BATCH = 1 << 24 };
 
@@ -153,6 +156,8 @@ typedef struct {
         recompute_level recompute;
         bool capture;
         size_t bucket_size;
+        double checkpoint_interval, time_limit, timeout; /* seconds; 0 is off */
+        int keep_checkpoints;                            /* or CONFIG_ALL */
     } run;
     int layer_count, param_count;
     layer_config *layers;

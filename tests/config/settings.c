@@ -56,12 +56,67 @@ static void missing_features_say_so(void **state)
 {
     (void)state;
     static const char *const lacking[] = {"model.name=net.prototxt", "data.format=lmdb",
-                                          "optimizer.type=rmsprop", "run.time_limit=4h",
-                                          "run.timeout=90s"};
+                                          "optimizer.type=rmsprop"};
     for (size_t i = 0; i < COUNT_OF(lacking); i++)
         refused(CLASSIFIER, ARGS(lacking[i]), "this version supports only");
-    load(CLASSIFIER, ARGS("data.cache=none", "data.bad_samples=stop", "train.precision=fp32",
-                          "run.time_limit=0s", "run.timeout="));
+    load(CLASSIFIER, ARGS("data.cache=none", "data.bad_samples=stop", "train.precision=fp32"));
+}
+
+static void times_are_read_as_people_and_slurm_write_them(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        double seconds;
+    } times[] = {{"90", 90},
+                 {"90s", 90},
+                 {"4h", 14400},
+                 {"1h30m", 5400},
+                 {"1H 30 Min", 5400},
+                 {"1.5 hours", 5400},
+                 {"2d12h", 216000},
+                 {"250ms", 0.25},
+                 {"1e3", 1000},
+                 {"4:05", 245},
+                 {"100:00:01", 360001},
+                 {"1-12", 129600},
+                 {"1-00:30", 88200},
+                 {"2-03:04:05", 183845},
+                 {"0", 0},
+                 {"0h", 0},
+                 {"off", 0},
+                 {"UNLIMITED", 0}};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        char setting[64], *written;
+        snprintf(setting, sizeof setting, "run.time_limit=%s", times[i].text);
+        const config *cfg = load(CLASSIFIER, ARGS(setting));
+        assert_true(cfg->run.time_limit == times[i].seconds);
+        assert_int_equal(config_format(&written, cfg), OK);
+        assert_true(load(written, NULL)->run.time_limit == times[i].seconds);
+        free(written);
+    }
+    static const char *const bad[] = {"-5s",  "1h30",    "30m1h", "1h1h", "1h-5m",   "h",   "1,5h",
+                                      "1:60", "1:2:3:4", "1-24",  "1:",   "1:00.5",  "inf", "0x10",
+                                      "4w",   "10001d",  "1e999", "1-",   "1:00:00h"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        char setting[64];
+        snprintf(setting, sizeof setting, "run.timeout=%s", bad[i]);
+        refused(CLASSIFIER, ARGS(setting), "a time such as 90s");
+    }
+}
+
+static void a_job_is_saved_and_watched_by_default(void **state)
+{
+    (void)state;
+    const config *cfg = load(CLASSIFIER "[run]\ntime_limit =\ntimeout =\n", NULL);
+    assert_true(cfg->run.time_limit == 0 && cfg->run.timeout == 600);
+    assert_true(cfg->run.checkpoint_interval == 600 && cfg->run.keep_checkpoints == 3);
+    char *written;
+    assert_int_equal(config_format(&written, load(CLASSIFIER, ARGS("run.keep_checkpoints=All"))),
+                     OK);
+    assert_int_equal(load(written, NULL)->run.keep_checkpoints, CONFIG_ALL);
+    free(written);
+    refused(CLASSIFIER, ARGS("run.keep_checkpoints=0"), "or all");
 }
 
 static void numbers_are_read_whole_or_refused(void **state)
@@ -215,6 +270,8 @@ int main(void)
         config_test(detector_defaults_and_classes),
         config_test(model_and_data_must_agree),
         config_test(missing_features_say_so),
+        config_test(times_are_read_as_people_and_slurm_write_them),
+        config_test(a_job_is_saved_and_watched_by_default),
         config_test(numbers_are_read_whole_or_refused),
         config_test(sizes_take_units),
         config_test(shape_and_channel_values),

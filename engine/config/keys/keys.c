@@ -102,12 +102,12 @@ static bool uses_milestones(const config *cfg)
 #define LAYER(field, value_kind) KEY(#field, value_kind), .offset = offsetof(layer_config, field)
 #define PARAM(field) KEY(#field, REAL), .offset = offsetof(param_config, field)
 #define AUGMENT(field, value_kind) FIELD(#field, value_kind, augment.field), .in_effect = augments
-#define RESERVED(key) KEY(key, RESERVED), .flags = KEY_NO_FIELD | KEY_LAYOUT
 #define RANGE(low, high) .min = (low), .max = (high)
 #define CHOICES(...) .choices = ((const key_choice[]){__VA_ARGS__, {NULL, 0}})
 #define OF(type) (1U << LAYER_##type)
 #define POOLS (OF(MAX_POOL) | OF(AVG_POOL))
 #define MOST_STEPS 1e12
+#define MOST_SECONDS (10000 * 86400.0)
 
 /* The formatter would give each field of each row a line. */
 /* clang-format off */
@@ -379,15 +379,24 @@ static const config_key run_keys[] = {
      .hints = "gradient_checkpointing activation_checkpointing recomputation remat",
      .help = "Compute activations again instead of keeping them, which changes no bit; `auto` "
              "does when the smallest pass would not fit."},
-    {FIELD("checkpoint_every", INT64, run.checkpoint_every), RANGE(0, 1e12), .flags = KEY_LAYOUT, .fallback = "0", .help = "Steps between checkpoints; 0 is off."},
+    {FIELD("checkpoint_every", INT64, run.checkpoint_every), RANGE(0, 1e12), .flags = KEY_LAYOUT,
+     .fallback = "0", .help = "Steps between checkpoints; 0 is off."},
+    {FIELD("checkpoint_interval", DURATION, run.checkpoint_interval), RANGE(0, MOST_SECONDS),
+     .flags = KEY_LAYOUT, .fallback = "10m", .help = "Time between checkpoints; 0 is off."},
+    {FIELD("keep_checkpoints", INT, run.keep_checkpoints), RANGE(1, 1e6), .fallback = "3",
+     .flags = KEY_LAYOUT | KEY_ALL, .hints = "max_to_keep save_top_k save_total_limit",
+     .help = "How many of the newest checkpoints stay, beside the best."},
     {FIELD("capture", BOOL, run.capture), .flags = KEY_LAYOUT, .fallback = "true",
      .hints = "cuda_graphs graphs",
      .help = "Whether a GPU runs CUDA graphs. False launches each kernel alone, for debugging."},
     {FIELD("bucket_size", BYTES, run.bucket_size), RANGE(0, 0x1p50), .flags = KEY_LAYOUT,
      .fallback = "32MiB", .hints = "bucket_cap_mb",
      .help = "The most gradient in one of NCCL's calls, unless a single tensor is larger."},
-    {RESERVED("time_limit"), .help = "When to stop with a checkpoint. Not in this version."},
-    {RESERVED("timeout"), .help = "How long to wait for a silent rank. Not in this version."},
+    {FIELD("time_limit", DURATION, run.time_limit), RANGE(0, MOST_SECONDS), .flags = KEY_LAYOUT,
+     .fallback = "0", .hints = "max_time walltime",
+     .help = "Save and exit with status 75 by this long after the start; 0 is off."},
+    {FIELD("timeout", DURATION, run.timeout), RANGE(0, MOST_SECONDS), .flags = KEY_LAYOUT,
+     .fallback = "10m", .help = "End the job when no rank has moved for this long; 0 is off."},
 };
 
 const key_choice layer_type_choices[] = {

@@ -24,6 +24,7 @@ typedef enum {
     KIND_REAL,     /* double */
     KIND_CHOICE,   /* an enum */
     KIND_BYTES,    /* size_t */
+    KIND_DURATION, /* double, in seconds */
     KIND_PATH,     /* const char * */
     KIND_TEXT,     /* const char *; whoever uses it checks it */
     KIND_SHAPE,    /* image_shape */
@@ -32,7 +33,6 @@ typedef enum {
     KIND_MARKS,    /* step_mark[], with a count */
     KIND_NAMES,    /* const char *const *, with a count */
     KIND_INPUTS,   /* layer_config's inputs and input_count */
-    KIND_RESERVED, /* no field: accepts only zero */
 } value_kind;
 
 enum {
@@ -47,6 +47,7 @@ enum {
     KEY_TRANSIENT = 1 << 8,    /* its field is not its own unless it is in effect */
     KEY_PRECISION = 1 << 9,    /* `auto` equals fp32 and tf32 in config_compare */
     KEY_NEVER_ZERO = 1 << 10,  /* with KEY_AUTO: 0 is more likely a mistake than a wish for that */
+    KEY_ALL = 1 << 11,         /* `all` is 0 */
 };
 
 /* Of several names with one value, the first is the one written. */

@@ -63,6 +63,10 @@ static status parse_integer(void *out, const config_key *key, const char *text)
     double value = 0;
     bool may_be_auto = key->flags & KEY_AUTO;
     bool is_auto = may_be_auto && strcasecmp(text, "auto") == 0;
+    if ((key->flags & KEY_ALL) && strcasecmp(text, "all") == 0) {
+        *(int *)out = CONFIG_ALL;
+        return OK;
+    }
     if (!is_auto && !scan_whole(&value, text))
         return expected(key);
     is_auto |= may_be_auto && value == CONFIG_AUTO && !(key->flags & KEY_NEVER_ZERO);
@@ -152,13 +156,9 @@ static status parse_mark(step_mark *out, const config_key *key, const char *text
     return valid && in_range(key, out->value) ? OK : expected(key);
 }
 
-static status parse_reserved(const char *text)
+static status parse_duration(double *out, const config_key *key, const char *text)
 {
-    double value;
-    const char *unit = scan_number(&value, text);
-    if (unit && value == 0 && (!*unit || (strchr("smh", *unit) && !unit[1])))
-        return OK;
-    return fail(ERR_INPUT, "this version supports only leaving it unset; remove it");
+    return duration_scan(out, text) && in_range(key, *out) ? OK : expected(key);
 }
 
 /* Splits at commas and, for numbers, at white space too. The store owns the items. */
@@ -310,6 +310,8 @@ status value_parse(void *record, config *cfg, const config_key *key, const char 
         return lookup_choice(key->flags & KEY_NO_FIELD ? &discarded : field, key, text);
     case KIND_BYTES:
         return parse_bytes(field, key, text);
+    case KIND_DURATION:
+        return parse_duration(field, key, text);
     case KIND_PATH:
         return expand_path(field, cfg->store, text, folder);
     case KIND_TEXT:
@@ -326,9 +328,7 @@ status value_parse(void *record, config *cfg, const config_key *key, const char 
     case KIND_NAMES:
         return parse_names(field, count, cfg, text);
     case KIND_INPUTS:
-        return parse_inputs(record, cfg, text);
-    case KIND_RESERVED:
         break;
     }
-    return parse_reserved(text);
+    return parse_inputs(record, cfg, text);
 }

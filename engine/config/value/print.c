@@ -27,6 +27,8 @@ static void print_integer(FILE *out, const config_key *key, int64_t value)
 {
     if ((key->flags & KEY_AUTO) && value == CONFIG_AUTO)
         fputs("auto", out);
+    else if ((key->flags & KEY_ALL) && value == CONFIG_ALL)
+        fputs("all", out);
     else if (!is_unset(key, (double)value))
         fprintf(out, "%" PRId64, value);
 }
@@ -35,6 +37,18 @@ static void print_real(FILE *out, const config_key *key, double value)
 {
     if (!is_unset(key, value))
         fputs(real_text(value).text, out);
+}
+
+static void print_duration(FILE *out, double seconds)
+{
+    if (seconds == 0)
+        fputc('0', out);
+    else if (fmod(seconds, 3600) == 0)
+        fprintf(out, "%.0fh", seconds / 3600);
+    else if (fmod(seconds, 60) == 0)
+        fprintf(out, "%.0fm", seconds / 60);
+    else
+        fprintf(out, "%ss", real_text(seconds).text);
 }
 
 static void print_shape(FILE *out, const image_shape *shape)
@@ -111,6 +125,9 @@ static void print_field(FILE *out, const void *record, const config *cfg, const 
     case KIND_BYTES:
         fprintf(out, "%zu", *(const size_t *)field);
         break;
+    case KIND_DURATION:
+        print_duration(out, *(const double *)field);
+        break;
     case KIND_PATH:
     case KIND_TEXT:
         print_names(out, field, *(const char *const *)field != NULL);
@@ -132,8 +149,6 @@ static void print_field(FILE *out, const void *record, const config *cfg, const 
         break;
     case KIND_INPUTS:
         print_inputs(out, record, cfg);
-        break;
-    case KIND_RESERVED:
         break;
     }
 }
@@ -195,7 +210,10 @@ value_description value_describe(const config_key *key)
         return describe("true or false");
     case KIND_INT:
     case KIND_INT64:
-        return describe_range(key, "a whole number", key->flags & KEY_AUTO ? ", or auto" : "");
+        return describe_range(key, "a whole number",
+                              key->flags & KEY_AUTO  ? ", or auto"
+                              : key->flags & KEY_ALL ? ", or all"
+                                                     : "");
     case KIND_UINT64:
         return describe("a whole number from 0 to 2^64 - 1");
     case KIND_REAL:
@@ -205,6 +223,8 @@ value_description value_describe(const config_key *key)
         return describe_choices(key->choices);
     case KIND_BYTES:
         return describe("bytes, or a size such as 4GiB or 500MB, up to 1024TiB");
+    case KIND_DURATION:
+        return describe("seconds, or a time such as 90s, 1h30m or 1-12:00:00, up to 10,000 days");
     case KIND_PATH:
         return describe("a path");
     case KIND_TEXT:
@@ -219,9 +239,7 @@ value_description value_describe(const config_key *key)
         return describe("a rising list of whole steps, or of shares of the run such as 33%");
     case KIND_NAMES:
     case KIND_INPUTS:
-        return describe("names, separated by commas");
-    case KIND_RESERVED:
         break;
     }
-    return describe("only 0");
+    return describe("names, separated by commas");
 }

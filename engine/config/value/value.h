@@ -11,6 +11,9 @@ status expand_variables(const char **out, config_store *store, const char *text)
 /* expand.c: makes a path absolute, from `folder` or, when that is NULL, the working directory. */
 status expand_path(const char **out, config_store *store, const char *path, const char *folder);
 
+/* duration.c: whether all of `text` is a length of time. */
+bool duration_scan(double *seconds, const char *text);
+
 /* Sets a field of `record`: `cfg` itself or one of its layers or params. */
 status value_parse(void *record, config *cfg, const config_key *key, const char *text,
                    const char *folder);
