@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "engine/classes/ranking.h"
+#include "engine/footprint/host.h"
+#include "engine/plan/fit.h"
 #include "engine/report/json.h"
 
 #include <errno.h>
@@ -82,6 +84,9 @@ static json_t *make_summary(const job *j, const run_totals *totals)
         {"precision", json_string(precision_name(j->graph->precision))},
         {"parameter_count", json_integer(graph_parameter_count(j->graph))},
         {"global_batch", json_integer(j->batching.global_batch)},
+        {"pass_size", json_integer(job_pass_size(j))},
+        {"passes", json_integer(batching_pass_count(&j->batching, 0, 0))},
+        {"recompute", json_string(recompute_name(j->fit.shape.recompute))},
         {"generated_data", json_boolean(dataset_describe(j->train)->generated)},
         {"samples_per_second", json_measure(split_samples_per_second(timed))},
         {"allreduces", json_integer(reduction->steps)},
@@ -96,6 +101,7 @@ static json_t *make_summary(const job *j, const run_totals *totals)
         {"bad_samples", json_integer(totals->bad_samples)},
         {"rotated_images", json_integer(totals->rotated_images)},
         {"device_bytes_peak", json_integer((json_int_t)executor_device_bytes(j->executor))},
+        {"host_bytes_planned", json_integer((json_int_t)host_bytes_plan(j).total)},
         {"val", totals->val ? json_incref(totals->val) : json_null()},
         {"epoch_times", epochs ? json_incref(epochs) : json_array()},
     };

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import resource
 import shutil
 import subprocess
 import time
@@ -224,3 +225,27 @@ def test_training_goes_on_without_them(noisy):
     first, second = trainer(run.folder / "config.ini").stderr.splitlines()
     assert "tensorboard: cannot make" in first and "report.html: cannot write" in second
     assert run.results == results and not list(run.folder.glob("*.partial"))
+
+
+def test_files_that_outgrow_the_limit_warn_once_each():
+    """The limit is between the sizes of the metrics and the events, and below the page's."""
+    config = write_config(LINEAR.replace("folder\ntrain = set\nval = set", "synthetic"))
+    run = train(config, train_steps=100)
+    (events,) = (run.folder / "tensorboard").iterdir()
+    limit = (events.stat().st_size - 100,) * 2
+
+    def confine():
+        resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+
+    errors = trainer(config, "train.steps=100", preexec_fn=confine).stderr
+    assert errors.count("\n") == errors.count("File too large; training goes on") == 2
+    assert Run(Path("runs/job"), "").results == run.results
+
+
+def test_the_summary_gives_the_split(noisy):
+    summary = train(noisy, train_batch_size=5, train_batch_accumulation=3).summary
+    assert (summary["pass_size"], summary["passes"], summary["recompute"]) == (5, 3, "off")
+    shown = read_page(Path("run0")).one("#memory").all("b")[1].text
+    assert float(shown.removesuffix(" MiB")) * 2**20 == pytest.approx(
+        summary["host_bytes_planned"], rel=0.02
+    )

@@ -102,6 +102,8 @@ static void a_compute_bound_run_is_never_called_input_bound(void **state)
     expect(spent(95, 4, 0, 1), f, "run.threads=4", "bf16");
     f.few_grains = true;
     expect(spent(95, 4, 0, 1), f, "smaller train.exact_grain", "run.threads");
+    f.lanes_cut = true;
+    expect(spent(95, 4, 0, 1), f, "try more memory", "train.exact_grain");
     f.threads = 4;
     expect(spent(100, 0, 0, 0), f, "ran for only 25% of that: other programs", "try");
 }
@@ -112,6 +114,8 @@ static void a_slow_host_needs_longer_trips_or_passes(void **state)
     time_split s = spent(30, 0, 0, 70);
     speed_facts f = FILES;
     expect(s, f, "larger train.batch_size", "steps_per_execution");
+    f.pass_cut = true;
+    expect(s, f, "try more memory", "batch_size");
     f.exact = true;
     expect(s, f, "larger train.exact_grain", "batch_size");
     f.event_steps = 3;

@@ -7,6 +7,7 @@
 #include "engine/report/page/html/page.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -104,6 +105,8 @@ report *report_create(const job *j, const run_folder *folder, const run_totals *
     }
     if (!r)
         return NULL;
+    /* A write past `ulimit -f` then fails like any other, and does not end the process. */
+    signal(SIGXFSZ, SIG_IGN);
     r->folder = folder;
     r->bar = bar;
     r->facts.job = j;

@@ -16,29 +16,31 @@ speed_facts speed_facts_of(const job *j, bool steps_measured)
     /* A cached image is larger than the input that is cut from it. */
     double cache_bytes = 2.0 * (double)set->count * (double)image_bytes(set->shape);
     int64_t validations = job_validation_period(j), checkpoints = cfg->run.checkpoint_every;
-    return (speed_facts){
-        .cores = j->cores.per_rank,
-        .workers = cfg->data.workers,
-        .prefetch = cfg->data.prefetch,
-        .threads = threads,
-        .few_grains =
-            !gpu && threads<cfg->run.threads, .bound = j->cores.bound, .oversubscribed = node_ranks>
-                        j->cores.used,
-        .shared_gpu = executor_reduction(j->executor)->method == REDUCE_SHARED_GPU,
-        .uncaptured = gpu && !cfg->run.capture,
-        .could_use_bf16 = gpu && j->graph->storage == j->graph->compute &&
-                          (j->device.precisions & precision_bit(PRECISION_BF16)),
-        .has_files = set->has_files,
-        .augments = cfg->augment_enabled,
-        .one_epoch = j->batching.total_steps <= j->batching.steps_per_epoch,
-        .cache = cfg->data.cache,
-        .fits_in_memory = cache_bytes < (double)j->cores.memory_bytes * node_ranks,
-        .steps_per_trip = job_steps_per_trip(j),
-        .steps_measured = steps_measured,
-        .event_steps = validations && checkpoints ? min_i64(validations, checkpoints)
-                                                  : validations + checkpoints,
-        .accumulation = cfg->train.batch_accumulation,
-        .exact = j->batching.exact};
+    return (speed_facts){.cores = j->cores.per_rank,
+                         .workers = cfg->data.workers,
+                         .prefetch = cfg->data.prefetch,
+                         .threads = threads,
+                         .few_grains = !gpu && (threads < cfg->run.threads),
+                         .lanes_cut = j->plan->options.lanes < j->fit.asked.lanes,
+                         .pass_cut = job_pass_size(j) < j->fit.asked.pass_size,
+                         .bound = j->cores.bound,
+                         .oversubscribed = (node_ranks > j->cores.used),
+                         .shared_gpu = executor_reduction(j->executor)->method == REDUCE_SHARED_GPU,
+                         .uncaptured = gpu && !cfg->run.capture,
+                         .could_use_bf16 = gpu && j->graph->storage == j->graph->compute &&
+                                           (j->device.precisions & precision_bit(PRECISION_BF16)),
+                         .has_files = set->has_files,
+                         .augments = cfg->augment_enabled,
+                         .one_epoch = j->batching.total_steps <= j->batching.steps_per_epoch,
+                         .cache = cfg->data.cache,
+                         .fits_in_memory = cache_bytes < (double)j->cores.memory_bytes * node_ranks,
+                         .steps_per_trip = job_steps_per_trip(j),
+                         .steps_measured = steps_measured,
+                         .event_steps = validations && checkpoints
+                                            ? min_i64(validations, checkpoints)
+                                            : validations + checkpoints,
+                         .accumulation = cfg->train.batch_accumulation,
+                         .exact = j->batching.exact};
 }
 
 void print_shares(FILE *out, const time_split *s)

@@ -124,6 +124,8 @@ static void advise_host(verdict *v, const speed_facts *f)
                "train.val_every or run.checkpoint_every");
     else if (f->exact)
         say(v, "; a pass is too little work: try a larger train.exact_grain");
+    else if (f->pass_cut)
+        say(v, "; a pass is too little work, since memory holds no larger one: try more memory");
     else
         say(v, "; a pass is too little work: try a larger train.batch_size%s",
             f->accumulation > 1 ? ", and less train.batch_accumulation to match" : "");
@@ -140,6 +142,8 @@ static void advise_compute(verdict *v, const time_split *s, const speed_facts *f
             100 * running);
     else if (f->threads && f->bound)
         advise_binding(v);
+    else if (f->lanes_cut && f->threads < f->cores)
+        say(v, "; cores are idle, since memory holds no more grains at a time: try more memory");
     else if (f->few_grains && f->threads < f->cores)
         say(v,
             "; cores are idle, since a thread takes whole grains: try a smaller train.exact_grain");

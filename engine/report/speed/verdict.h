@@ -9,6 +9,8 @@ typedef struct {
     int cores, workers, prefetch;
     int threads;         /* that run kernels; 0 on a GPU */
     bool few_grains;     /* exact mode has work for fewer threads than run.threads */
+    bool lanes_cut;      /* memory holds fewer grains at a time than there are threads */
+    bool pass_cut;       /* memory holds less of a pass than train.batch_size asks for */
     bool bound;          /* by mpirun, to fewer cores than the machine has */
     bool oversubscribed; /* a machine has more ranks than cores */
     bool shared_gpu, uncaptured, could_use_bf16;
