@@ -21,6 +21,7 @@ def again(run, config, *settings, ranks=1):
     return trainer(config, f"run.output={run.folder}", *settings, ranks=ranks).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("batch", "passes", "size"), [(64, 7, 10), (61, 7, 9), (11, 2, 6)])
 def test_a_budget_that_fits_10_keeps_the_global_batch(batch, passes, size):
     config = chain()
@@ -37,12 +38,14 @@ def test_a_budget_that_fits_10_keeps_the_global_batch(batch, passes, size):
     assert_same_weights(fitted.weights, whole.weights)
 
 
+@pytest.mark.slow
 def test_one_byte_less_takes_a_smaller_pass():
     config = chain()
     assert plan(config, run_memory_limit=room_for(config, 10) - 1)["pass_size"] == 8
     assert plan(config, run_memory_limit=room_for(config, 64))["pass_size"] == 64
 
 
+@pytest.mark.slow
 def test_ranks_with_different_limits_split_alike():
     config = chain()
     arguments = [config, "run.output=run", "train.batch_size=6", "train.batch_accumulation=5"]
@@ -59,6 +62,7 @@ def test_ranks_with_different_limits_split_alike():
     assert_same_weights(read_weights("run/model.safetensors"), whole.weights)
 
 
+@pytest.mark.slow
 def test_a_fitted_run_repeats_and_continues():
     config = chain(norm=True)
     limit = f"run.memory_limit={room_for(config, 10)}"
@@ -80,6 +84,7 @@ def test_a_fitted_run_repeats_and_continues():
     assert "pass_size = 4\n" in (run.folder / "config.ini").read_text()
 
 
+@pytest.mark.slow
 def test_an_automatic_batch_is_the_largest_and_is_kept():
     config = chain()
     auto = ["train.batch_size=auto", "train.batch_accumulation=2", "run.checkpoint_every=2"]

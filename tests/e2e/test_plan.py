@@ -50,6 +50,7 @@ def test_planned_bytes_are_allocated_on_the_simulated_gpu(config):
     assert planned_bytes(*arguments, "--gpu=a100") == allocated
 
 
+@pytest.mark.slow
 @shipped
 def test_a_shipped_config_plans_without_its_data(config):
     shape = ["data.shape=1x28x28", "model.classes=10"] if config.stem == "fashion" else []
@@ -57,6 +58,7 @@ def test_a_shipped_config_plans_without_its_data(config):
     assert not planned["has_data"] and planned["fits"] and not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_the_parts_follow_from_the_model():
     planned = plan(
         ROOT / "configs/imagenet-resnet50.ini", *NO_DATA, train_batch_size=2, data_limit=4
@@ -71,6 +73,7 @@ def test_the_parts_follow_from_the_model():
     assert planned["allowance_bytes"] == 0
 
 
+@pytest.mark.slow
 def test_the_table_agrees_with_plans_of_its_sizes():
     config = chain(depth=8)
     tables = plan(config, "--ranks=2", train_batch_size=8, run_memory_limit="2MiB")["tables"]
@@ -85,6 +88,7 @@ def test_the_table_agrees_with_plans_of_its_sizes():
         assert table["largest"]["device_bytes"] <= 2 << 20 < beyond
 
 
+@pytest.mark.slow
 def test_ranks_are_planned_as_mpirun_starts_them():
     config = chain()
     settings = {"run_threads": "auto", "train_exact_grain": 4}
@@ -119,7 +123,9 @@ def test_an_unknown_card():
     assert ("T4, A100" if has_cuda else "this build has no CUDA") in errors
 
 
-@pytest.mark.parametrize("card", [None, pytest.param("T4", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize(
+    "card", [pytest.param(None, marks=pytest.mark.slow), pytest.param("T4", marks=pytest.mark.cuda)]
+)
 def test_detectnet_on_two_ranks_is_under_a_gibibyte(card):
     device = [f"--gpu={card}"] if card else ["run.threads=1"]
     settings = [*NO_DATA, "--ranks=2", "train.precision=fp32", *device]
