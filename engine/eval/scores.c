@@ -211,6 +211,7 @@ static status find_examples(val_examples *out, const job *j, const record_ref *a
         choose_frames(out, j, all, count);
         return OK;
     }
+    assert(count > 0);
     class_pair *pairs = calloc((size_t)count, sizeof *pairs);
     if (!pairs)
         return fail_memory();
