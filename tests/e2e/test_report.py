@@ -105,7 +105,10 @@ def test_a_classifier(noisy, gpu):
     assert page.one(".verdict").text == summary["verdict"].replace(":", "", 1)
     shares = [cell.text for cell in page.one("#time").all(".share")]
     assert shares == [f"{100 * share:.0f}%" for share in summary["time_fractions"].values()]
-    assert f"{summary['device_bytes_peak'] / 1024:.0f} KiB" in page.one("#memory").text
+    totals = [total.text.split() for total in page.one("#memory").all("b")]
+    sizes = [float(number) * {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}[u] for number, u in totals]
+    planned = [summary["device_bytes_peak"], summary["host_bytes_planned"]]
+    assert sizes == pytest.approx(planned, rel=0.05)  # of two digits or more
     shown = [x.text for x in page.one("#config").one(".card").walk() if x.tag in ("h3", "p")]
     assert shown == [x for x in (run.folder / "config.ini").read_text().splitlines()[1:] if x]
 
@@ -245,7 +248,3 @@ def test_files_that_outgrow_the_limit_warn_once_each():
 def test_the_summary_gives_the_split(noisy):
     summary = train(noisy, train_batch_size=5, train_batch_accumulation=3).summary
     assert (summary["pass_size"], summary["passes"], summary["recompute"]) == (5, 3, "off")
-    shown = read_page(Path("run0")).one("#memory").all("b")[1].text
-    assert float(shown.removesuffix(" MiB")) * 2**20 == pytest.approx(
-        summary["host_bytes_planned"], rel=0.02
-    )
