@@ -30,7 +30,7 @@ static kernel_call overwrite_last(const tensor *t)
     char *last = (char *)t->data + shape_bytes(&t->shape) - dtype_bytes(t->shape.type);
     return (kernel_call){.kind = KERNEL_FILL,
                          .params.fill_value = 77,
-                         .out = {{last, shape_vector(t->shape.type, 1)}}};
+                         .out = {{.data = last, .shape = shape_vector(t->shape.type, 1)}}};
 }
 
 /* Writes what the device does instead of `call`, and returns how many calls that is. */

@@ -92,10 +92,10 @@ static void a_large_mean_costs_no_precision(void **state)
     backend_init_cpu(&cpu);
     double workspace[256];
     kernel_call call = {.kind = KERNEL_NORM_STATISTICS,
-                        .in = {{x, shape_image(DTYPE_F32, ROWS, 1, 1, 1)}},
-                        .out = {{&mean, shape_vector(DTYPE_F32, 1)},
-                                {&variance, shape_vector(DTYPE_F32, 1)},
-                                {moments, shape_vector(DTYPE_F32, 4)}},
+                        .in = {{.data = x, .shape = shape_image(DTYPE_F32, ROWS, 1, 1, 1)}},
+                        .out = {{.data = &mean, .shape = shape_vector(DTYPE_F32, 1)},
+                                {.data = &variance, .shape = shape_vector(DTYPE_F32, 1)},
+                                {.data = moments, .shape = shape_vector(DTYPE_F32, 4)}},
                         .pass = &(pass_header){.valid = ROWS},
                         .workspace = workspace};
     fixture_run(&f, &cpu, &call, 1);

@@ -50,9 +50,9 @@ static void overflow_raises_the_flag(void **state)
         int64_t sums[19] = {0}, flag = 0;
         kernel_call call = {.kind = KERNEL_ACCUMULATE,
                             .params.accumulate_limit = 100,
-                            .in = {{values, shape_vector(DTYPE_F32, 19)}},
-                            .out = {{sums, shape_vector(DTYPE_FIXED64, 19)},
-                                    {&flag, shape_vector(DTYPE_FIXED64, 1)}}};
+                            .in = {{.data = values, .shape = shape_vector(DTYPE_F32, 19)}},
+                            .out = {{.data = sums, .shape = shape_vector(DTYPE_FIXED64, 19)},
+                                    {.data = &flag, .shape = shape_vector(DTYPE_FIXED64, 1)}}};
         fixture_run(&f, i % 2 ? &cpu : &f.reference, &call, 1);
         require(fixed_to_double(flag) == (i >= 2));
         require(fixed_to_double(sums[9]) == (i >= 2 ? 0 : -100));
