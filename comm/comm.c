@@ -1,6 +1,7 @@
 #include "comm/comm.h"
 
 #include "base/util.h"
+#include "comm/launch.h"
 
 #include <limits.h>
 #include <mpi.h>
@@ -25,14 +26,6 @@ static status check(int result, const char *call)
 }
 
 #define TRY_MPI(call) TRY(check(call, #call))
-
-/* Starting MPI takes time and memory, and without a launcher it fails where there is no ssh or
- * network. mpirun does not mind a lone rank that never starts it. */
-static bool has_company(void)
-{
-    const char *size = getenv("OMPI_COMM_WORLD_SIZE");
-    return size ? strcmp(size, "1") != 0 : getenv("PMIX_RANK") || getenv("PMI_RANK");
-}
 
 static status start_mpi(comm *c)
 {
@@ -62,9 +55,14 @@ status comm_create_solo(comm **out)
 status comm_create(comm **out)
 {
     *out = NULL;
+    launch started = launch_detect();
+    bool needs_mpi;
+    TRY(launch_needs_mpi(&needs_mpi, &started));
     comm *c;
     TRY(comm_create_solo(&c));
-    status st = has_company() ? start_mpi(c) : OK;
+    status st = needs_mpi ? start_mpi(c) : OK;
+    if (st == OK)
+        st = launch_check_size(&started, c->size);
     if (st == OK)
         *out = c;
     else
