@@ -41,3 +41,14 @@ mpi_setup() {
     export PRTE_MCA_rmaps_default_mapping_policy=${PRTE_MCA_rmaps_default_mapping_policy:-:oversubscribe}
     export PRTE_MCA_hwloc_default_binding_policy=${PRTE_MCA_hwloc_default_binding_policy:-none}
 }
+
+# without_randomization COMMAND...
+# Older sanitizers crash at start-up where the kernel spreads addresses over more than 28 bits.
+# A container may forbid turning that off.
+without_randomization() {
+    if setarch -R true 2>/dev/null; then
+        setarch -R "$@"
+    else
+        "$@"
+    fi
+}

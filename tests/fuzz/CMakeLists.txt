@@ -1,0 +1,37 @@
+if(TRAINER_FUZZ)
+  # Only the parsers' own branches guide the fuzzer, and count as covered.
+  add_compile_options(-fno-sanitize=fuzzer-no-link)
+  # Tracing the comparisons of "did you mean" would take half of the config target's time.
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/engine/config/keys/lookup.c
+    TARGET_DIRECTORY trainer_config PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+endif()
+
+# Objects, so that the linker meets the sandbox before the libraries whose calls it diverts.
+add_library(fuzz_harness OBJECT harness/fuzz.c harness/sandbox.c)
+target_link_libraries(fuzz_harness PUBLIC trainer_base PRIVATE PkgConfig::JANSSON)
+target_link_options(fuzz_harness INTERFACE
+  LINKER:--wrap=access,--wrap=lstat,--wrap=opendir,--wrap=stat)
+
+add_library(fuzz_libfuzzer OBJECT harness/libfuzzer.c)
+target_link_options(fuzz_libfuzzer INTERFACE -fsanitize=fuzzer)
+add_library(fuzz_replay OBJECT harness/replay.c)
+
+add_library(fuzz_sets STATIC targets/sets.c)
+target_link_libraries(fuzz_sets PUBLIC trainer_data)
+
+add_custom_target(fuzzers)
+
+# add_fuzz_target(NAME library...): a fuzzer in the fuzz preset, and elsewhere a test of its seeds.
+function(add_fuzz_target name)
+  add_executable(fuzz_${name} targets/${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_harness ${ARGN}
+    $<IF:$<BOOL:${TRAINER_FUZZ}>,fuzz_libfuzzer,fuzz_replay>)
+  add_dependencies(fuzzers fuzz_${name})
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+  set_tests_properties(fuzz_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 60)
+endfunction()
+
+add_fuzz_target(config trainer_config)
+add_fuzz_target(idx fuzz_sets PkgConfig::ZLIB)
+add_fuzz_target(labels fuzz_sets)
+add_fuzz_target(lists fuzz_sets)
