@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "comm/launch.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@ struct comm {
     bool uses_mpi, failed_together;
     int rank, size, node_rank, node_size;
     MPI_Comm node;
+    pulse *pulse, unwatched;
 };
 
 static status check(int result, const char *call)
@@ -25,7 +27,15 @@ static status check(int result, const char *call)
     return fail(ERR_RUNTIME, "%.*s failed: %s", (int)strcspn(call, "("), call, reason);
 }
 
-#define TRY_MPI(call) TRY(check(call, #call))
+static int end_call(comm *c, int result)
+{
+    pulse_call(c->pulse);
+    return result;
+}
+
+/* Every call may wait for other ranks, and the pulse shows that. */
+#define WATCHED(c, call) (pulse_call((c)->pulse), end_call(c, call))
+#define TRY_MPI(call) TRY(check(WATCHED(c, call), #call))
 
 static status start_mpi(comm *c)
 {
@@ -48,11 +58,16 @@ status comm_create_solo(comm **out)
     *out = malloc(sizeof **out);
     if (!*out)
         return fail_memory();
-    **out = (comm){.size = 1, .node_size = 1, .node = MPI_COMM_NULL};
+    **out = (comm){.size = 1, .node_size = 1, .node = MPI_COMM_NULL, .pulse = &(*out)->unwatched};
     return OK;
 }
 
 status comm_create(comm **out)
+{
+    return comm_create_watched(out, NULL);
+}
+
+status comm_create_watched(comm **out, pulse *watched)
 {
     *out = NULL;
     launch started = launch_detect();
@@ -60,6 +75,8 @@ status comm_create(comm **out)
     TRY(launch_needs_mpi(&needs_mpi, &started));
     comm *c;
     TRY(comm_create_solo(&c));
+    if (watched)
+        c->pulse = watched;
     status st = needs_mpi ? start_mpi(c) : OK;
     if (st == OK)
         st = launch_check_size(&started, c->size);
@@ -74,17 +91,35 @@ void comm_destroy(comm *c)
 {
     if (c && c->uses_mpi) {
         /* mpirun kills the job when one rank exits with a failure, so none leaves early. */
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Comm_free(&c->node);
-        MPI_Finalize();
+        WATCHED(c, MPI_Barrier(MPI_COMM_WORLD));
+        WATCHED(c, MPI_Comm_free(&c->node));
+        WATCHED(c, MPI_Finalize());
     }
     free(c);
 }
 
-void comm_abort(comm *c, int exit_status)
+void comm_abort_job(int exit_status)
 {
-    if (c->uses_mpi)
+    int started = 0, ended = 1;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started && !ended)
         MPI_Abort(MPI_COMM_WORLD, exit_status);
+}
+
+pulse *comm_pulse(const comm *c)
+{
+    return c->pulse;
+}
+
+void comm_launched_as(int *rank, int *size)
+{
+    const char *text = getenv("PMIX_RANK") ? getenv("PMIX_RANK") : getenv("PMI_RANK");
+    long place = text ? strtol(text, NULL, 10) : -1;
+    int tasks = launch_detect().tasks;
+    bool known = place >= 0 && place < tasks;
+    *rank = known ? (int)place : 0;
+    *size = known ? tasks : 1;
 }
 
 int comm_rank(const comm *c)
@@ -114,12 +149,24 @@ bool comm_failed_alone(const comm *c)
 
 status comm_agree(comm *c, status own)
 {
+    return comm_agree_least(c, own, NULL, 0);
+}
+
+status comm_agree_least(comm *c, status own, int64_t *values, int count)
+{
+    assert(count <= COMM_MOST_AGREED);
     if (c->size == 1) {
         c->failed_together = own != OK;
         return own;
     }
-    int64_t first = own == OK ? c->size : c->rank;
-    TRY(comm_min(c, &first, 1));
+    /* Always of one length, so that a rank that has failed may agree without the values. */
+    int64_t all[1 + COMM_MOST_AGREED] = {own == OK ? c->size : c->rank};
+    for (int i = 0; i < COMM_MOST_AGREED; i++)
+        all[1 + i] = i < count ? values[i] : INT64_MAX;
+    TRY(comm_min(c, all, COUNT_OF(all)));
+    for (int i = 0; i < count; i++)
+        values[i] = all[1 + i];
+    int64_t first = all[0];
     if (first == c->size)
         return OK;
     struct {

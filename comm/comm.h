@@ -5,6 +5,7 @@
 #define COMM_COMM_H
 
 #include "base/status.h"
+#include "comm/pulse.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,19 +19,34 @@ int comm_node_size(const comm *c); /* the ranks on this machine */
 
 int comm_node_rank(const comm *c);
 
+/* Never NULL. The collectives keep its `calls`, and the rest is the caller's. */
+pulse *comm_pulse(const comm *c);
+
+/* What the launcher says, for use before MPI has started. A job of one rank if it does not say. */
+void comm_launched_as(int *rank, int *size);
+
 /* After a failure: whether it did not come from comm_agree, so that the other ranks know nothing of
- * it. They may be waiting in a collective, and only comm_abort ends them. */
+ * it. They may be waiting in a collective, and only an abort ends them. */
 bool comm_failed_alone(const comm *c);
 
 /* This process as a job of one rank, whatever started it. */
 status comm_create_solo(comm **out);
 
 status comm_create(comm **out);
+/* The same with a borrowed pulse, or NULL. It beats from the start of MPI to its end. */
+status comm_create_watched(comm **out, pulse *watched);
 void comm_destroy(comm *c);
-void comm_abort(comm *c, int exit_status);
+
+/* Asks the launcher to end every rank. It returns if MPI is not running, and it can hang. As a last
+ * act it may come from any thread, also during another's collective. */
+void comm_abort_job(int exit_status);
 
 /* OK if every rank passes OK. Otherwise all get the status and message of the first that failed. */
 status comm_agree(comm *c, status own);
+
+/* The same, and comm_min of a few values, in one collective. */
+enum { COMM_MOST_AGREED = 4 };
+status comm_agree_least(comm *c, status own, int64_t *values, int count);
 
 typedef enum { COMM_F32, COMM_F64, COMM_I64 } comm_type;
 

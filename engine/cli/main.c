@@ -1,16 +1,25 @@
 #include "engine/cli/commands.h"
+#include "engine/watch/watch.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-static status prepare(invocation *in, arguments *args, int argc, char **argv)
+/* All that needs no other rank. It comes before MPI starts, so that a training run is watched from
+ * its first moment. */
+static status prepare(invocation *in, watch **w, arguments *args, int argc, char **argv)
 {
     TRY(arguments_parse(args, argc, argv));
     if (args->command == COMMAND_HELP || args->command == COMMAND_VERSION ||
         args->command == COMMAND_SELFTEST)
         return OK;
+    if (args->command == COMMAND_TRAIN) {
+        /* A closed pipe, as after `| head`, must not end a training run. */
+        signal(SIGPIPE, SIG_IGN);
+        TRY(watch_create(w));
+    }
     TRY(config_load(&in->cfg, args->config, args->overrides, args->override_count));
+    TRY(watch_for_stalls(*w, in->cfg->run.timeout, in->cfg->run.output));
     return run_folder_create(&in->folder, in->cfg);
 }
 
@@ -46,39 +55,46 @@ static status flush_results(const arguments *args)
     return fail(ERR_RUNTIME, "standard output: cannot write: %s", strerror(errno));
 }
 
-static status run(comm *ranks, int argc, char **argv)
+static status run(invocation *in, watch *w, status prepared)
 {
-    arguments args;
-    invocation in = {.args = &args, .ranks = ranks};
-    status st = comm_agree(ranks, prepare(&in, &args, argc, argv));
-    /* A closed pipe, as after `| head`, must not end a training run. */
-    if (st == OK && args.command == COMMAND_TRAIN)
-        signal(SIGPIPE, SIG_IGN);
+    TRY(comm_create_watched(&in->ranks, watch_pulse(w)));
+    TRY(comm_agree(in->ranks, prepared));
+    TRY(watch_meet(w, in->ranks));
+    TRY(dispatch(in));
+    return comm_agree(in->ranks, flush_results(in->args));
+}
+
+static int conclude(comm *ranks, status st)
+{
+    fflush(stdout);
     if (st == OK)
-        st = dispatch(&in);
-    if (st == OK)
-        st = comm_agree(ranks, flush_results(&args));
-    run_folder_destroy(in.folder);
-    config_destroy(in.cfg);
-    arguments_release(&args);
-    return st;
+        return comm_pulse(ranks)->stopped ? EXIT_STOPPED : 0;
+    int exit_status = st == ERR_INPUT ? 2 : 1;
+    if (ranks && comm_failed_alone(ranks)) {
+        fprintf(stderr, "trainer: rank %d: %s\n", comm_rank(ranks), status_message());
+        comm_abort_job(exit_status);
+    } else if (!ranks || comm_rank(ranks) == 0) {
+        fprintf(stderr, "trainer: %s\n", status_message());
+    }
+    return exit_status;
 }
 
 int main(int argc, char **argv)
 {
-    comm *ranks;
-    status st = comm_create(&ranks);
-    if (st == OK)
-        st = run(ranks, argc, argv);
-    int exit_status = st == OK ? 0 : st == ERR_INPUT ? 2 : 1;
-    bool alone = ranks && comm_failed_alone(ranks);
-    fflush(stdout);
-    if (st != OK && alone) {
-        fprintf(stderr, "trainer: rank %d: %s\n", comm_rank(ranks), status_message());
-        comm_abort(ranks, exit_status);
-    } else if (st != OK && (!ranks || comm_rank(ranks) == 0)) {
-        fprintf(stderr, "trainer: %s\n", status_message());
-    }
-    comm_destroy(ranks);
+    arguments args;
+    invocation in = {.args = &args};
+    watch *w = NULL;
+    /* A limit on file size is then a write that fails, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    status st = prepare(&in, &w, &args, argc, argv);
+    st = run(&in, w, st);
+    if (w)
+        pulse_write(&watch_pulse(w)->task, TASK_EXIT);
+    run_folder_destroy(in.folder);
+    config_destroy(in.cfg);
+    arguments_release(&args);
+    int exit_status = conclude(in.ranks, st);
+    comm_destroy(in.ranks);
+    watch_destroy(w);
     return exit_status;
 }

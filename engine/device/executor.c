@@ -17,6 +17,11 @@ typedef struct {
     device_event *filled, *emptied;
 } staging;
 
+typedef struct {
+    device_event *arrived;
+    const step_state *row;
+} step_probe;
+
 struct executor {
     const plan *plan;
     backend *be;
@@ -27,8 +32,10 @@ struct executor {
     mailbox *mail;
     staging input;
     reducer *reducer;
-    device_event *updated, *probed;
-    const step_state *probed_row; /* has arrived once `probed` is complete */
+    device_event *updated;
+    step_probe probes[EXECUTOR_STEPS_AHEAD]; /* the trip's step n is at n % their count */
+    int64_t enqueued_steps, finished_steps;
+    bool halted; /* as of the finished steps */
     int lane_count;
     lane lanes[];
 };
@@ -83,7 +90,8 @@ static status start(executor *ex)
     TRY(be->allocate((void **)&ex->arena, be, ex->arena_bytes));
     TRY(be->allocate_pinned((void **)&ex->mail, be, sizeof *ex->mail));
     TRY(be->event_create(&ex->updated, be));
-    TRY(be->event_create(&ex->probed, be));
+    for (int i = 0; i < EXECUTOR_STEPS_AHEAD; i++)
+        TRY(be->event_create(&ex->probes[i].arrived, be));
     for (int i = 0; i < ex->lane_count; i++)
         TRY(lane_init(&ex->lanes[i], ex->plan, be, ex->arena, i));
     TRY(reset(ex));
@@ -116,13 +124,17 @@ void executor_destroy(executor *ex)
     backend *be = ex->be;
     /* Streams wait for each other, so all must be idle before the first one goes. */
     executor_drain(ex);
+    rank_wait before = pulse_wait(comm_pulse(ex->ranks), executor_wait_kind(ex));
     reducer_destroy(ex->reducer);
+    pulse_wait(comm_pulse(ex->ranks), before);
     be->stream_destroy(ex->input.stream);
     for (int i = 0; i < ex->lane_count; i++)
         lane_release(&ex->lanes[i]);
-    device_event *events[] = {ex->input.filled, ex->input.emptied, ex->probed, ex->updated};
+    device_event *events[] = {ex->input.filled, ex->input.emptied, ex->updated};
     for (size_t i = 0; i < COUNT_OF(events); i++)
         be->event_destroy(events[i]);
+    for (int i = 0; i < EXECUTOR_STEPS_AHEAD; i++)
+        be->event_destroy(ex->probes[i].arrived);
     be->release_pinned(be, ex->mail);
     be->release(be, ex->arena);
     free(ex);
@@ -141,12 +153,15 @@ status executor_time_programs(double *pass, double *update, executor *ex, int sa
 status executor_connect(executor *ex)
 {
     TRY(executor_wait(ex));
-    return reducer_create(&ex->reducer, &(reducer_options){.plan = ex->plan,
-                                                           .be = ex->be,
-                                                           .ranks = ex->ranks,
-                                                           .lane = ex->lanes[0].memory,
-                                                           .stream = ex->lanes[0].stream,
-                                                           .capture = ex->capture});
+    rank_wait before = pulse_wait(comm_pulse(ex->ranks), executor_wait_kind(ex));
+    status st = reducer_create(&ex->reducer, &(reducer_options){.plan = ex->plan,
+                                                                .be = ex->be,
+                                                                .ranks = ex->ranks,
+                                                                .lane = ex->lanes[0].memory,
+                                                                .stream = ex->lanes[0].stream,
+                                                                .capture = ex->capture});
+    pulse_wait(comm_pulse(ex->ranks), before);
+    return st;
 }
 
 const reducer_facts *executor_reduction(const executor *ex)
@@ -164,14 +179,21 @@ size_t executor_host_bytes(void)
     return sizeof(mailbox);
 }
 
+rank_wait executor_wait_kind(const executor *ex)
+{
+    return ex->be->is_gpu ? WAIT_GPU : WAIT_NONE;
+}
+
 /* The lanes wait for all that the other streams were given. */
 status executor_wait(executor *ex)
 {
     status failure = OK;
+    rank_wait before = pulse_wait(comm_pulse(ex->ranks), executor_wait_kind(ex));
     for (int i = 0; i < ex->lane_count && ex->lanes[i].stream; i++) {
         status st = ex->be->stream_wait_idle(ex->lanes[i].stream);
         failure = st == OK ? failure : st;
     }
+    pulse_wait(comm_pulse(ex->ranks), before);
     return failure;
 }
 
@@ -321,26 +343,47 @@ status executor_step(executor *ex, step_state *pinned_row, bool stop)
     if (merges)
         TRY(be->event_record(first->stream, ex->updated));
     TRY(be->download(first->stream, pinned_row, step_address(ex), sizeof *pinned_row));
-    if (ex->probed_row)
-        return OK;
-    ex->probed_row = pinned_row;
-    return be->event_record(first->stream, ex->probed);
+    step_probe *probe = &ex->probes[ex->enqueued_steps++ % EXECUTOR_STEPS_AHEAD];
+    probe->row = pinned_row;
+    return be->event_record(first->stream, probe->arrived);
 }
 
 status executor_poll_halted(bool *halted, executor *ex)
 {
-    bool arrived = false;
-    if (ex->probed_row)
-        TRY(ex->be->event_query(&arrived, ex->probed));
-    *halted = arrived && ex->probed_row->halt != HALT_NONE;
-    if (arrived && !*halted)
-        ex->probed_row = NULL;
+    for (bool arrived = true; arrived && ex->finished_steps < ex->enqueued_steps;) {
+        const step_probe *probe = &ex->probes[ex->finished_steps % EXECUTOR_STEPS_AHEAD];
+        TRY(ex->be->event_query(&arrived, probe->arrived));
+        ex->halted |= arrived && probe->row->halt != HALT_NONE;
+        ex->finished_steps += arrived;
+    }
+    *halted = ex->halted;
     return OK;
+}
+
+status executor_hold_back(bool *halted, executor *ex)
+{
+    *halted = false;
+    int64_t step = ex->enqueued_steps - EXECUTOR_STEPS_AHEAD;
+    if (step < 0)
+        return OK;
+    const step_probe *probe = &ex->probes[step % EXECUTOR_STEPS_AHEAD];
+    if (ex->finished_steps <= step) {
+        TRY(ex->be->event_wait(probe->arrived));
+        ex->finished_steps = step + 1;
+    }
+    *halted = probe->row->halt != HALT_NONE;
+    return OK;
+}
+
+int64_t executor_finished_steps(const executor *ex)
+{
+    return ex->finished_steps;
 }
 
 status executor_begin_trip(executor *ex)
 {
-    ex->probed_row = NULL;
+    ex->enqueued_steps = ex->finished_steps = 0;
+    ex->halted = false;
     return lane_launch(&ex->lanes[0], PROGRAM_START_CLOCK);
 }
 

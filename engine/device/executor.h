@@ -66,6 +66,17 @@ status executor_step(executor *ex, step_state *pinned_row, bool stop);
 /* Whether some finished step of this round trip has halted. It never waits, so it can lag. */
 status executor_poll_halted(bool *halted, executor *ex);
 
+/* Comes before each step. It waits for the step EXECUTOR_STEPS_AHEAD earlier, if the round trip has
+ * one, and says whether that halted. All ranks get one answer, so they can end the trip there. */
+enum { EXECUTOR_STEPS_AHEAD = 4 };
+status executor_hold_back(bool *halted, executor *ex);
+
+/* The steps of this round trip that those two have seen finish. */
+int64_t executor_finished_steps(const executor *ex);
+
+/* What a wait for this device is in the pulse. A host that waits for the CPU sleeps. */
+rank_wait executor_wait_kind(const executor *ex);
+
 /* A round trip's ends. The second waits, and gives the first lane's time between them. */
 status executor_begin_trip(executor *ex);
 status executor_end_trip(stream_clock *out, executor *ex);

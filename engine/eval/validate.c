@@ -2,8 +2,13 @@
 
 #include "engine/eval/scores.h"
 #include "engine/run/feed.h"
+#include "engine/watch/input.h"
 
 #include <stdlib.h>
+
+/* The ranks agree after this many passes each, so that a stop that reached one soon ends them all.
+ */
+enum { ROUND_PASSES = 32 };
 
 /* A pass that the device has been given and the host has not scored yet. */
 typedef struct {
@@ -17,6 +22,7 @@ struct validator {
     batching batching;
     batching_cursor cursor;
     feed *feed;
+    stopper *stop;
     FILE *records;
     val_examples examples;
     int depth;
@@ -89,45 +95,84 @@ void validator_destroy(validator *v)
     free(v);
 }
 
+void validator_heed(validator *v, stopper *stop)
+{
+    v->stop = stop;
+}
+
+static bool is_cut_short(const validator *v)
+{
+    return v->stop && v->stop->cause != STOP_NONE;
+}
+
 static status land(validator *v, flight *f)
 {
     if (!f->slot)
         return OK;
-    TRY(v->job->device.event_wait(f->done));
+    pulse *p = comm_pulse(v->job->ranks);
+    pulse_wait(p, executor_wait_kind(v->job->executor));
+    status st = v->job->device.event_wait(f->done);
+    pulse_wait(p, WAIT_NONE);
+    TRY(st);
     TRY(scores_record(v->records, v->job, f->slot, f->results));
     loader_release(f->slot);
     f->slot = NULL;
     return OK;
 }
 
-static status run_passes(validator *v)
+/* Turn i scores an earlier pass and starts pass i, where there are such. */
+static status take_turns(validator *v, int64_t first, int64_t end)
 {
     job *j = v->job;
-    v->cursor = (batching_cursor){.batching = &v->batching, .rank = comm_rank(j->ranks)};
     int64_t passes = batching_pass_count(&v->batching, 0, v->cursor.rank);
-    TRY(feed_start(v->feed, batching_next, &v->cursor));
-    for (int64_t i = 0; i < passes + v->depth; i++) {
+    for (int64_t i = first; i < end; i++) {
         flight *f = &v->flights[i % v->depth];
         TRY(land(v, f));
         if (i >= passes)
             continue;
+        if (!input_await(v->feed, comm_pulse(j->ranks), v->stop))
+            return OK;
         int lane = (int)(i % j->plan->options.lanes);
         TRY(feed_next(&f->slot, v->feed));
         TRY(executor_upload(j->executor, lane, f->slot->block, NULL));
         TRY(executor_evaluate(j->executor, lane, f->results, f->done));
     }
-    return executor_wait(j->executor);
+    return OK;
 }
 
-/* The caller frees *records, after a failure too. */
+static status take_last_turns(validator *v, int64_t first, int64_t end)
+{
+    TRY(take_turns(v, first, end));
+    TRY(executor_wait(v->job->executor));
+    return fflush(v->records) == 0 ? OK : fail_memory();
+}
+
+/* Collective, and all ranks get the same result. `st` is this rank's so far. */
+static status run_rounds(validator *v, status st)
+{
+    const batching *b = &v->batching;
+    int64_t most = ceil_div(ceil_div(b->samples, b->micro_batch), b->ranks), first = 0;
+    for (; v->stop && first + ROUND_PASSES < most; first += ROUND_PASSES) {
+        st = st == OK ? take_turns(v, first, first + ROUND_PASSES) : st;
+        TRY(stopper_agree(v->stop, st, NULL, 0));
+        if (is_cut_short(v))
+            return OK;
+    }
+    st = st == OK ? take_last_turns(v, first, most + v->depth) : st;
+    return v->stop ? stopper_agree(v->stop, st, NULL, 0) : comm_agree(v->job->ranks, st);
+}
+
+/* Likewise. The caller frees *records, after a failure too. */
 static status score_own_samples(char **records, size_t *size_bytes, validator *v)
 {
+    v->cursor = (batching_cursor){.batching = &v->batching, .rank = comm_rank(v->job->ranks)};
     v->records = open_memstream(records, size_bytes);
-    if (!v->records)
-        return fail_memory();
-    status st = run_passes(v);
-    feed_stop(v->feed);
-    return fclose(v->records) != 0 && st == OK ? fail_memory() : st;
+    status st =
+        run_rounds(v, v->records ? feed_start(v->feed, batching_next, &v->cursor) : fail_memory());
+    /* That would wait for the loader's threads, and the checkpoint comes first. */
+    if (!is_cut_short(v))
+        feed_stop(v->feed);
+    return v->records && fclose(v->records) != 0 && st == OK ? fail_memory() : st;
 }
 
 status validate(json_t **out, validator *v)
@@ -136,11 +181,10 @@ status validate(json_t **out, validator *v)
     job *j = v->job;
     char *own = NULL, *all = NULL;
     size_t own_bytes = 0, all_bytes = 0;
-    status st = comm_agree(
-        j->ranks, MARKED(&j->device, "validation", score_own_samples(&own, &own_bytes, v)));
-    if (st == OK)
+    status st = MARKED(&j->device, "validation", score_own_samples(&own, &own_bytes, v));
+    if (st == OK && !is_cut_short(v))
         st = comm_gather(&all, &all_bytes, j->ranks, own, own_bytes);
-    if (st == OK)
+    if (st == OK && !is_cut_short(v))
         st = comm_agree(j->ranks, all ? scores_total(out, &v->examples, j, all, all_bytes) : OK);
     free(all);
     free(own);

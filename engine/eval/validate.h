@@ -4,6 +4,7 @@
 
 #include "engine/eval/examples.h"
 #include "engine/run/job.h"
+#include "engine/watch/stopper.h"
 
 #include <jansson.h>
 
@@ -12,6 +13,10 @@ typedef struct validator validator;
 
 status validator_create(validator **out, job *j);
 void validator_destroy(validator *v);
+
+/* Lets `stop`, which it borrows, cut a validation short. That shows in its `cause`; no rank then
+ * gets a result, and the validator can only be destroyed. */
+void validator_heed(validator *v, stopper *stop);
 
 /* Collective. Rank 0 gets the `val` object, and the others NULL. */
 status validate(json_t **out, validator *v);

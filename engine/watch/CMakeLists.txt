@@ -1,0 +1,2 @@
+target_sources(trainer_engine PRIVATE
+  input.c notes.c stall.c stopper.c timetable.c verdict.c watch.c)

@@ -1,6 +1,7 @@
 #include "engine/run/loop/stepper.h"
 
 #include "base/clock.h"
+#include "engine/watch/input.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -38,6 +39,12 @@ void stepper_restart_clock(stepper *s)
     s->since.seconds = clock_seconds();
 }
 
+static status next_slot(loader_slot **out, stepper *s)
+{
+    *out = NULL;
+    return input_await(s->feed, comm_pulse(s->job->ranks), s->stop) ? feed_next(out, s->feed) : OK;
+}
+
 /* A sample that cannot be read does not fail this call: the other ranks have already promised
  * their all-reduces, so this one asks them to stop and goes on taking part. */
 static status upload_pass(stepper *s, int lane)
@@ -46,12 +53,12 @@ static status upload_pass(stepper *s, int lane)
     loader_slot *slot;
     TRY(MARKED(be, "wait for a slot", feed_reclaim(s->feed)));
     double asked = clock_seconds();
-    s->input_failure = MARKED(be, "wait for input", feed_next(&slot, s->feed));
+    s->input_failure = MARKED(be, "wait for input", next_slot(&slot, s));
     s->own.waited_seconds += clock_seconds() - asked;
-    if (s->input_failure != OK) {
+    if (s->input_failure != OK)
         memcpy(s->input_message, status_message(), sizeof s->input_message);
+    if (!slot)
         return OK;
-    }
     if (slot->request.epoch == s->counted_epoch) {
         s->bad += slot->bad;
         s->rotated += slot->rotated;
@@ -59,38 +66,66 @@ static status upload_pass(stepper *s, int lane)
     return MARKED(be, "upload", feed_send(s->feed, slot, lane));
 }
 
-static status enqueue_passes(stepper *s, int64_t step)
+static bool wants_halt(const stepper *s)
+{
+    return s->input_failure != OK || stopper_poll(s->stop);
+}
+
+static void show_progress(const stepper *s)
+{
+    const executor *ex = s->job->executor;
+    pulse *p = comm_pulse(s->job->ranks);
+    pulse_task(p, TASK_STEP, s->step + executor_finished_steps(ex) + 1);
+    pulse_wait(p, executor_wait_kind(ex));
+}
+
+/* Leaves out the passes that a halt makes useless. *asks is whether this rank needs that halt: a
+ * step that has all its passes is worth finishing. */
+static status enqueue_passes(bool *asks, stepper *s, int64_t step)
 {
     job *j = s->job;
     int64_t passes = batching_pass_count(s->batching, step, comm_rank(j->ranks));
     s->own.undisturbed_seconds += (double)passes * j->pass_seconds + j->update_seconds;
-    for (int64_t i = 0; i < passes; i++) {
+    *asks = wants_halt(s);
+    for (int64_t i = 0; i < passes && !*asks; i++) {
+        bool halted;
+        TRY(executor_poll_halted(&halted, j->executor));
+        show_progress(s);
+        if (halted)
+            break;
         int lane = (int)(i % j->plan->options.lanes);
         if (!s->reuses_input)
             TRY(upload_pass(s, lane));
-        if (s->input_failure != OK)
-            break;
-        TRY(MARKED(&j->device, "pass", executor_pass(j->executor, lane, i + 1 == passes)));
+        *asks = wants_halt(s);
+        if (!*asks)
+            TRY(MARKED(&j->device, "pass", executor_pass(j->executor, lane, i + 1 == passes)));
     }
     return OK;
 }
 
-status stepper_run(stepper *s, int64_t count)
+static status run_steps(stepper *s, int64_t count)
 {
     backend *be = &s->job->device;
     executor *ex = s->job->executor;
-    bool halted = false;
-    s->own = (rank_timing){0};
     TRY(executor_begin_trip(ex));
     for (int64_t i = 0; i < count; i++) {
-        if (i > 0 && !halted)
-            TRY(executor_poll_halted(&halted, ex));
-        if (!halted && s->input_failure == OK)
-            TRY(enqueue_passes(s, s->step + i));
-        TRY(MARKED(be, "reduce and update",
-                   executor_step(ex, &s->rows[i], s->input_failure != OK)));
+        bool halted, asks;
+        TRY(executor_hold_back(&halted, ex));
+        if (halted)
+            break;
+        show_progress(s);
+        TRY(enqueue_passes(&asks, s, s->step + i));
+        TRY(MARKED(be, "reduce and update", executor_step(ex, &s->rows[i], asks)));
     }
     return MARKED(be, "wait for the device", executor_end_trip(&s->own.device, ex));
+}
+
+status stepper_run(stepper *s, int64_t count)
+{
+    s->own = (rank_timing){0};
+    status st = run_steps(s, count);
+    pulse_wait(comm_pulse(s->job->ranks), WAIT_NONE);
+    return st;
 }
 
 int64_t stepper_good_steps(const stepper *s, int64_t count)
@@ -116,7 +151,7 @@ status stepper_explain_halt(const stepper *s, int64_t count)
     if (good == count)
         return OK;
     const step_state *row = &s->rows[good];
-    if (s->input_failure != OK)
+    if (row->halt == HALT_REQUESTED && s->input_failure != OK)
         return fail(s->input_failure, "%s", s->input_message);
     if (row->halt == HALT_OVERFLOW)
         return fail(ERR_RUNTIME,

@@ -4,6 +4,7 @@
 
 #include "engine/report/speed/split.h"
 #include "engine/run/feed.h"
+#include "engine/watch/stopper.h"
 
 typedef struct {
     double seconds, processor_seconds;
@@ -18,6 +19,7 @@ typedef struct {
     int64_t step;          /* that the next round trip starts with */
     int64_t counted_epoch; /* in which bad and rotated files are counted */
     bool reuses_input;     /* every pass runs on what its lane already holds, with no feed */
+    stopper *stop;         /* or NULL */
 
     feed *feed;
     step_state *rows;     /* pinned: one for each step of the latest round trip */
@@ -39,11 +41,11 @@ void stepper_release(stepper *s);
 void stepper_restart_clock(stepper *s);
 
 /* Collective. Enqueues `count` steps and waits for them. If it fails, the other ranks may be stuck
- * in an all-reduce, so there is no agreeing. */
+ * in an all-reduce, so there is no agreeing. A halt, which `stop` can ask for, ends it early. */
 status stepper_run(stepper *s, int64_t count);
 
-/* How many of those steps came before a halt, and why it halted. A stop that another rank asked for
- * is that rank's to explain, so the ranks must agree on this. */
+/* How many of those steps came before a halt, and why it halted. A halt that was asked for is no
+ * failure, except on a rank with a bad sample, so the ranks must agree on this. */
 int64_t stepper_good_steps(const stepper *s, int64_t count);
 status stepper_explain_halt(const stepper *s, int64_t count);
 

@@ -1,12 +1,14 @@
 #include "engine/run/loop/train.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "engine/checkpoint/checkpointer.h"
 #include "engine/eval/validate.h"
 #include "engine/report/page/report.h"
 #include "engine/report/progress.h"
-#include "engine/run/checkpoint.h"
 #include "engine/run/choices.h"
 #include "engine/run/loop/stepper.h"
+#include "engine/watch/timetable.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,12 +22,20 @@ typedef struct {
     batching_cursor cursor;
     stepper steps;
     validator *validator;
+    checkpointer *checkpoints;
+    stopper stop;
+    timetable times;
     int64_t good_steps; /* updates done, with those of a round trip that then failed */
-    int64_t first_step, saved_step;
+    int64_t first_step;
     trip_probes probes;
     bool files_counted;
     run_totals totals;
 } trainer;
+
+static void turn_to(const trainer *t, rank_task task)
+{
+    pulse_task(comm_pulse(t->job->ranks), task, t->good_steps);
+}
 
 static status read_rows(trainer *t, int64_t count)
 {
@@ -39,15 +49,30 @@ static status read_rows(trainer *t, int64_t count)
         progress_steps(&t->progress, s->rows, good);
         report_steps(t->report, s->rows, good);
     }
-    return stepper_explain_halt(s, count);
+    return good == count ? checkpointer_poll(t->checkpoints) : stepper_explain_halt(s, count);
+}
+
+/* The one collective in which the ranks settle what follows a round trip. The time limit has no say
+ * before the first, so every process makes a step. */
+static status agree_on_trip(trainer *t, int64_t count, double seconds)
+{
+    status st = read_rows(t, count);
+    timetable_update(&t->times, t->job->cfg, seconds / (double)count);
+    t->stop.deadline = timetable_deadline(t->job, seconds / (double)count);
+    stopper_poll(&t->stop);
+    return stopper_agree(&t->stop, st, t->times.steps, TIMETABLE_COUNT);
 }
 
 static status round_trip(trainer *t, int64_t count)
 {
     run_totals *totals = &t->totals;
     time_split trip;
+    timetable_note_save(&t->times, checkpointer_saved_step(t->checkpoints));
+    double began = clock_seconds();
     TRY(stepper_run(&t->steps, count));
-    TRY(comm_agree(t->job->ranks, read_rows(t, count)));
+    TRY(agree_on_trip(t, count, clock_seconds() - began));
+    if (t->good_steps < t->steps.step + count)
+        return OK;
     t->steps.own.wants_pause = report_is_due(t->report);
     TRY(stepper_finish(&trip, &t->steps, count));
     /* The first step pays for cold caches and an empty loader, so later ones replace it. */
@@ -85,6 +110,7 @@ static int64_t trip_length(const trainer *t)
     if (t->totals.steps_measured && t->steps.step / epoch - t->first_step / epoch < PROMPT_REPORTS)
         steps = min_i64(steps, steps_until(t, epoch));
     steps = min_i64(steps, steps_until(t, job_validation_period(j)));
+    steps = min_i64(steps, t->times.steps[STEPS_MOST_NEXT]);
     return min_i64(steps, steps_until(t, j->cfg->run.checkpoint_every));
 }
 
@@ -151,26 +177,31 @@ static status report_epochs(trainer *t)
     return epoch_log_report(log, b, step, &facts);
 }
 
-static status save_checkpoint(trainer *t)
+static status save(trainer *t, save_reason why)
 {
-    if (t->folder && t->saved_step < t->good_steps)
-        TRY(MARKED(
-            &t->job->device, "checkpoint",
-            checkpoint_save(t->job, run_folder_file(t->folder, FILE_CHECKPOINTS), t->good_steps)));
-    t->saved_step = t->good_steps;
-    return OK;
+    turn_to(t, TASK_CHECKPOINT);
+    return checkpointer_save(t->checkpoints, t->good_steps, why);
+}
+
+static status record_validation(trainer *t)
+{
+    progress_validation(&t->progress, t->totals.val);
+    report_validation(t->report, t->steps.step, validator_examples(t->validator));
+    return metrics_write_validation(t->folder, t->steps.step, t->totals.val);
 }
 
 static status validate_now(trainer *t)
 {
+    json_t *val;
+    turn_to(t, TASK_VALIDATION);
+    TRY(validate(&val, t->validator));
+    if (t->stop.cause != STOP_NONE)
+        return OK;
     json_decref(t->totals.val);
-    TRY(validate(&t->totals.val, t->validator));
-    if (!t->folder)
-        return comm_agree(t->job->ranks, OK);
-    progress_validation(&t->progress, t->totals.val);
-    report_validation(t->report, t->steps.step, validator_examples(t->validator));
-    return comm_agree(t->job->ranks,
-                      metrics_write_validation(t->folder, t->steps.step, t->totals.val));
+    t->totals.val = val;
+    TRY(comm_agree(t->job->ranks, t->folder ? record_validation(t) : OK));
+    turn_to(t, TASK_CHECKPOINT);
+    return checkpointer_note_validation(t->checkpoints, t->steps.step, val);
 }
 
 /* The other ranks wait here, and not in the next all-reduce, where it would count as a step's. */
@@ -180,24 +211,33 @@ static status refresh_report(trainer *t)
     return comm_agree(t->job->ranks, OK);
 }
 
+/* A stop counts for nothing when only the final weights are left to write. */
+static bool is_stopping(const trainer *t)
+{
+    return t->stop.cause != STOP_NONE &&
+           (t->good_steps < t->job->batching.total_steps || t->job->val);
+}
+
 /* A checkpoint comes before its step's validation, so a run that continues from it validates. */
 static status loop(trainer *t)
 {
     const job *j = t->job;
-    for (;;) {
+    while (!is_stopping(t)) {
         bool last = t->steps.step == j->batching.total_steps;
-        bool saves = is_due(t, j->cfg->run.checkpoint_every);
+        bool saves =
+            last || is_due(t, j->cfg->run.checkpoint_every) || t->times.steps[STEPS_TO_SAVE] == 0;
         bool validates = j->val && (last || is_due(t, job_validation_period(j)));
         if (job_steps_per_trip(j) == CONFIG_AUTO && t->probes.count >= (last ? 1 : TRIP_PROBES))
             TRY(settle_trip_steps(t));
         if (t->totals.round_trips > 0)
             TRY(report_epochs(t));
         if (saves)
-            TRY(comm_agree(j->ranks, save_checkpoint(t)));
+            TRY(save(t, SAVE_ROUTINE));
         if (validates)
             TRY(validate_now(t));
-        if (last)
-            return OK;
+        if (last || is_stopping(t))
+            break;
+        turn_to(t, TASK_RESULTS);
         bool reports = validates || t->steps.timings[0].wants_pause;
         if (reports)
             TRY(refresh_report(t));
@@ -205,6 +245,7 @@ static status loop(trainer *t)
             stepper_restart_clock(&t->steps);
         TRY(MARKED(&j->device, "round trip", round_trip(t, trip_length(t))));
     }
+    return OK;
 }
 
 static status start(trainer *t)
@@ -216,16 +257,23 @@ static status start(trainer *t)
     TRY(stepper_init(s, min_i64(most, j->batching.total_steps)));
     TRY(executor_read_step(s->rows, j->executor));
     t->totals.skipped_steps = s->step - s->rows->scaling.updates;
-    if (j->val)
+    TRY(checkpointer_create(&t->checkpoints, j, t->folder, s->step));
+    if (j->val) {
         TRY(validator_create(&t->validator, j));
+        validator_heed(t->validator, &t->stop);
+    }
     stepper_restart_clock(s);
     return feed_start(s->feed, batching_next, &t->cursor);
 }
 
 static status finish(trainer *t)
 {
+    turn_to(t, TASK_RESULTS);
     if (t->totals.skipped_steps == t->steps.step)
         return fail_for_skips(t->steps.step, t->steps.step);
+    TRY(checkpointer_finish(t->checkpoints));
+    if (!t->folder)
+        return OK;
     TRY(job_save(t->job, run_folder_file(t->folder, FILE_WEIGHTS), 1, (const char *[]){NULL}));
     report_end(t->report, RUN_FINISHED, NULL);
     /* Last, because it marks the run as finished. */
@@ -240,12 +288,49 @@ static void keep_work(trainer *t)
 {
     char reason[STATUS_MESSAGE_BYTES];
     memcpy(reason, status_message(), sizeof reason);
-    if (save_checkpoint(t) == OK)
+    if (save(t, SAVE_STOP) == OK)
         status_set_message("%s\nThe run is saved after step %" PRId64
                            ". Once that is mended, the same command continues it.",
                            reason, t->good_steps);
     else
         status_set_message("%s\nThe run could not be saved: %s", reason, status_message());
+}
+
+static status stop(trainer *t)
+{
+    const char *cause = stop_cause_name(t->stop.cause);
+    status st = save(t, SAVE_STOP);
+    if (st != OK)
+        return fail(st, "stopped by %s, but the run could not be saved: %s", cause,
+                    status_message());
+    char line[256];
+    snprintf(line, sizeof line, "stopped by %s after step %" PRId64 " of %" PRId64 "%s", cause,
+             t->good_steps, t->job->batching.total_steps, t->good_steps ? ", and saved" : "");
+    progress_clear(&t->progress);
+    fflush(stdout);
+    if (t->folder)
+        fprintf(stderr, "trainer: %s. To continue, run the same command again, without --fresh.\n",
+                line);
+    report_end(t->report, RUN_STOPPED, line);
+    TRY(comm_agree(t->job->ranks, OK));
+    comm_pulse(t->job->ranks)->stopped = true;
+    return OK;
+}
+
+static status run(trainer *t)
+{
+    comm *ranks = t->job->ranks;
+    TRY(refresh_report(t));
+    status st = start(t);
+    stopper_poll(&t->stop);
+    TRY(stopper_agree(&t->stop, st, NULL, 0));
+    turn_to(t, TASK_STEP);
+    st = loop(t);
+    if (st == OK)
+        return is_stopping(t) ? stop(t) : comm_agree(ranks, finish(t));
+    if (st == ERR_INPUT && !comm_failed_alone(ranks) && t->good_steps > 0)
+        keep_work(t);
+    return st;
 }
 
 status train(job *j, run_folder *folder, int64_t done_steps)
@@ -257,25 +342,21 @@ status train(job *j, run_folder *folder, int64_t done_steps)
         .steps = {.job = j,
                   .batching = &j->batching,
                   .step = done_steps,
-                  .counted_epoch = epoch_to_count(&j->batching, done_steps)},
+                  .counted_epoch = epoch_to_count(&j->batching, done_steps),
+                  .stop = &t.stop},
+        .stop.ranks = j->ranks,
+        .times = timetable_start(done_steps),
         .totals.epochs.reported_step = done_steps,
         .good_steps = done_steps,
-        .first_step = done_steps,
-        .saved_step = done_steps};
+        .first_step = done_steps};
     t.report = report_create(j, folder, &t.totals, &t.progress, done_steps);
     if (folder)
         progress_start(&t.progress, &j->batching, done_steps);
-    status st = refresh_report(&t);
-    if (st == OK)
-        st = comm_agree(j->ranks, start(&t));
-    if (st == OK)
-        st = loop(&t);
-    if (st == OK)
-        st = comm_agree(j->ranks, folder ? finish(&t) : OK);
-    else if (st == ERR_INPUT && folder && t.good_steps > 0)
-        keep_work(&t);
+    status st = run(&t);
     if (st != OK)
         report_end(t.report, RUN_FAILED, status_message());
+    turn_to(&t, TASK_EXIT);
+    checkpointer_destroy(t.checkpoints);
     report_destroy(t.report);
     progress_clear(&t.progress);
     stepper_release(&t.steps);

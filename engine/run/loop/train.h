@@ -6,7 +6,8 @@
 #include "engine/run/job.h"
 
 /* Collective. Trains from `done_steps` to the end and writes the run's files. Only rank 0 has a
- * folder. */
+ * folder. A run that a signal or run.time_limit stops is saved, gives OK, and shows in the pulse
+ * as `stopped`. */
 status train(job *j, run_folder *folder, int64_t done_steps);
 
 #endif
