@@ -5,6 +5,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +93,13 @@ byte_sink draft_sink(file_draft *draft)
     return (byte_sink){draft_write, draft};
 }
 
+status draft_overwrite(file_draft *draft, size_t offset, const void *bytes, size_t size_bytes)
+{
+    if (fseeko(draft->file, (off_t)offset, SEEK_SET) != 0)
+        return cannot_write(draft);
+    return draft_write(draft, bytes, size_bytes);
+}
+
 status draft_end(file_draft *draft, status so_far)
 {
     status st = so_far;
@@ -103,6 +112,38 @@ status draft_end(file_draft *draft, status so_far)
     if (st != OK)
         unlink(draft->partial);
     free(draft->partial);
+    return st == OK ? folder_sync_above(draft->path) : st;
+}
+
+void drafts_remove(const char *folder, const char *pattern)
+{
+    char *drafts = text_format("%s.[0-9]*.partial", pattern);
+    DIR *entries = drafts ? opendir(folder) : NULL;
+    for (const struct dirent *entry; entries && (entry = readdir(entries));)
+        if (fnmatch(drafts, entry->d_name, 0) == 0)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    if (entries)
+        closedir(entries);
+    free(drafts);
+}
+
+status folder_sync(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int reason = folder >= 0 && fsync(folder) == 0 ? 0 : errno;
+    if (folder >= 0)
+        close(folder);
+    /* A folder can be writable and not readable, and some file systems sync only files. */
+    if (!reason || reason == EACCES || reason == EINVAL || reason == ENOTSUP || reason == ENOSYS)
+        return OK;
+    return fail(ERR_RUNTIME, "%s: cannot write: %s", path, strerror(reason));
+}
+
+status folder_sync_above(const char *path)
+{
+    char *above = text_format("%.*s.", (int)(path_name(path) - path), path);
+    status st = above ? folder_sync(above) : fail_memory();
+    free(above);
     return st;
 }
 

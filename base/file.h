@@ -12,7 +12,7 @@
 /* Reads a whole file of at most `limit_bytes` and adds a NUL after it. The caller frees *out. */
 status file_read(char **out, size_t *size_bytes, const char *path, size_t limit_bytes);
 
-/* Replaces `path` atomically: a reader sees the old file or all of the new one. */
+/* Replaces `path` atomically and durably: a reader sees the old file or all of the new one. */
 status file_write(const char *path, const void *data, size_t size_bytes);
 
 /* Takes bytes in order. */
@@ -32,8 +32,21 @@ typedef struct {
 status draft_begin(file_draft *draft, const char *path);
 byte_sink draft_sink(file_draft *draft);
 
+/* Changes bytes that the sink has taken. Only draft_end may follow. */
+status draft_overwrite(file_draft *draft, size_t offset, const void *bytes, size_t size_bytes);
+
 /* Replaces the file if `so_far` is OK, and otherwise drops the draft. Returns the first failure. */
 status draft_end(file_draft *draft, status so_far);
+
+/* Removes what killed processes left of their drafts for the names in `folder` that match the shell
+ * pattern. No draft may be in progress there. */
+void drafts_remove(const char *folder, const char *pattern);
+
+/* Makes the names in a folder outlast a power cut, where its file system can. */
+status folder_sync(const char *path);
+
+/* The same for the folder that holds `path`. */
+status folder_sync_above(const char *path);
 
 /* Makes a folder and its missing parents. */
 status folder_create(const char *path);

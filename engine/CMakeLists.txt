@@ -11,7 +11,7 @@ add_library(trainer_engine STATIC
   models/named/catalogue.c models/named/efficientnet.c models/named/googlenet.c models/named/parts.c
   models/named/resnet.c
   device/device.c device/executor.c device/lane.c device/reducer.c
-  run/batching.c run/caches.c run/checkpoint.c run/choices.c run/feed.c run/job.c run/state.c
+  run/batching.c run/caches.c run/choices.c run/feed.c run/job.c run/state.c
   run/sizes.c
   run/loop/stepper.c run/loop/train.c
   classes/names.c classes/ranking.c classes/weights.c

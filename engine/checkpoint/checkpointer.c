@@ -1,56 +1,221 @@
 #include "engine/checkpoint/checkpointer.h"
 
-#include "engine/run/checkpoint.h"
+#include "engine/checkpoint/contents.h"
+#include "engine/checkpoint/disk/writer.h"
+#include "engine/checkpoint/ranks.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Saves that come more seldom stall training too little to be worth a copy of the state. */
+enum { RARE_SAVE_SECONDS = 60 };
 
 struct checkpointer {
     job *job;
-    run_folder *folder;
     int64_t saved_step;
+
+    /* The rest is rank 0's. */
+    const char *folder;
+    checkpoint_writer *writer;
+    data_digest data;
+    validation_mark best;
+    int64_t spare_step;
+    bool is_untidy;
+
+    /* The writer's thread may read these until writer_wait returns. */
+    float *snapshot; /* the weights, then each of the optimizer's states; or NULL */
+    char path[PATH_MAX];
+    checkpoint_notes notes;
+    state_source source;
 };
+
+static int set_count(const job *j)
+{
+    return 1 + j->plan->layout.optimizer_state_count;
+}
+
+static int64_t set_start(const job *j, int set)
+{
+    const memory_layout *layout = &j->plan->layout;
+    return set == 0 ? 0 : layout->weight_count + (set - 1) * layout->parameter_end;
+}
+
+size_t checkpointer_snapshot_bytes(const job *j)
+{
+    double interval = j->cfg->run.checkpoint_interval;
+    bool often = j->cfg->run.checkpoint_every > 0 || (interval > 0 && interval < RARE_SAVE_SECONDS);
+    return often ? (size_t)set_start(j, set_count(j)) * sizeof(float) : 0;
+}
+
+/* Populated, so that a lack of memory shows now and not at the first save. */
+static status claim_snapshot(checkpointer *c)
+{
+    size_t size_bytes = checkpointer_snapshot_bytes(c->job);
+    if (size_bytes == 0)
+        return OK;
+    void *pages = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (pages == MAP_FAILED)
+        return fail(ERR_MEMORY,
+                    "cannot claim %s of host memory for frequent checkpoints: %s; save less often",
+                    text_bytes(size_bytes).text, strerror(errno));
+    c->snapshot = pages;
+    return OK;
+}
+
+static status start_writing(checkpointer *c, run_folder *folder)
+{
+    c->folder = run_folder_file(folder, FILE_CHECKPOINTS);
+    c->is_untidy = c->saved_step > 0; /* a kill may have come between a save and its pruning */
+    if (c->saved_step > 0)
+        TRY(checkpoint_read_best(&c->best, c->folder, c->saved_step));
+    TRY(digest_data(&c->data, c->job->train));
+    TRY(claim_snapshot(c));
+    shelf place = {.folder = c->folder,
+                   .best_link = run_folder_file(folder, FILE_BEST),
+                   .keep = c->job->cfg->run.keep_checkpoints,
+                   .warnings = stderr};
+    return writer_create(&c->writer, place, fileno(run_folder_metrics(folder)),
+                         run_folder_file(folder, FILE_METRICS));
+}
 
 status checkpointer_create(checkpointer **out, job *j, run_folder *folder, int64_t done_steps)
 {
-    checkpointer *c = *out = malloc(sizeof *c);
+    *out = NULL;
+    checkpointer *c = malloc(sizeof *c);
     if (!c)
         return fail_memory();
-    *c = (checkpointer){j, folder, done_steps};
-    return OK;
+    *c = (checkpointer){.job = j, .saved_step = done_steps};
+    status st = folder ? start_writing(c, folder) : OK;
+    if (st == OK)
+        *out = c;
+    else
+        checkpointer_destroy(c);
+    return st;
 }
 
 void checkpointer_destroy(checkpointer *c)
 {
+    if (!c)
+        return;
+    writer_destroy(c->writer);
+    if (c->snapshot)
+        munmap(c->snapshot, checkpointer_snapshot_bytes(c->job));
+    checkpoint_notes_release(&c->notes);
     free(c);
 }
 
-status checkpointer_save(checkpointer *c, int64_t step, save_reason why)
+static status take_snapshot(checkpointer *c)
 {
-    (void)why;
+    const job *j = c->job;
+    state_source device = executor_source(j->executor);
+    for (int set = 0; set < set_count(j); set++)
+        TRY(device.read(c->snapshot + set_start(j, set), device.context, set, 0,
+                        set_start(j, set + 1) - set_start(j, set)));
+    return OK;
+}
+
+static status read_snapshot(float *out, void *context, int set, int64_t first, int64_t count)
+{
+    const checkpointer *c = context;
+    memcpy(out, c->snapshot + set_start(c->job, set) + first, (size_t)count * sizeof *out);
+    return OK;
+}
+
+static status write_contents(byte_sink to, void *context)
+{
+    const checkpointer *c = context;
+    const job *j = c->job;
+    weights_file file = {c->path, j->graph, &j->plan->layout, set_count(j), c->notes.pairs};
+    return weights_write(to, c->source, &file);
+}
+
+static status begin_save(checkpointer *c, int64_t step, checkpoint_kind kind, bool goes_on)
+{
+    TRY(writer_wait(c->writer));
+    TRY(checkpoint_path(c->path, c->folder, step));
+    TRY(checkpoint_notes_take(&c->notes, c->job,
+                              &(checkpoint_moment){step, kind, c->best, c->data}));
+    bool later = goes_on && c->snapshot;
+    if (later)
+        TRY(take_snapshot(c));
+    c->source = later ? (state_source){read_snapshot, c} : executor_source(c->job->executor);
+    c->is_untidy = true;
+    return writer_save(c->writer, step, (file_contents){write_contents, c},
+                       later ? CONTENTS_LATER : CONTENTS_NOW);
+}
+
+static status reassure(status st)
+{
+    if (st == OK)
+        return OK;
+    return fail(st == ERR_MEMORY ? st : ERR_RUNTIME, "%s\nAny earlier checkpoints are kept.",
+                status_message());
+}
+
+/* Collective. */
+static status save(checkpointer *c, int64_t step, checkpoint_kind kind, bool goes_on)
+{
+    job *j = c->job;
+    if (step <= c->saved_step)
+        return OK;
+    TRY(ranks_check_weights(j, step));
     status st = OK;
-    if (c->folder && step > c->saved_step)
-        st = checkpoint_save(c->job, run_folder_file(c->folder, FILE_CHECKPOINTS), step);
-    TRY(comm_agree(c->job->ranks, st));
+    if (c->writer)
+        st = MARKED(&j->device, "checkpoint", begin_save(c, step, kind, goes_on));
+    TRY(comm_agree(j->ranks, reassure(st)));
     c->saved_step = step;
     return OK;
 }
 
+status checkpointer_save(checkpointer *c, int64_t step, save_reason why)
+{
+    bool is_last = step == c->job->batching.total_steps;
+    TRY(save(c, step, is_last ? CHECKPOINT_FINAL : CHECKPOINT_ROUTINE,
+             why == SAVE_ROUTINE && !is_last));
+    return why == SAVE_STOP ? comm_agree(c->job->ranks, checkpointer_finish(c)) : OK;
+}
+
 status checkpointer_note_validation(checkpointer *c, int64_t step, const json_t *val)
 {
-    (void)c, (void)step, (void)val;
+    validation_mark mark = c->writer ? mark_of_validation(step, val) : (validation_mark){0};
+    bool is_best = mark_beats(mark, c->best);
+    TRY(comm_broadcast(c->job->ranks, &is_best, sizeof is_best));
+    if (!is_best)
+        return OK;
+    TRY(save(c, step, CHECKPOINT_BEST, true));
+    /* A longer run would not have validated here, so one that follows goes on from the best before.
+     */
+    int64_t period = job_validation_period(c->job);
+    c->spare_step = period && step % period ? c->best.step : 0;
+    c->best = mark;
+    c->is_untidy = true;
     return OK;
+}
+
+static void tidy(checkpointer *c)
+{
+    if (c->is_untidy)
+        writer_tidy(c->writer, (shelf_favourites){c->best.step, c->spare_step});
+    c->is_untidy = false;
 }
 
 status checkpointer_poll(checkpointer *c)
 {
-    (void)c;
-    return OK;
+    if (!c->writer)
+        return OK;
+    tidy(c);
+    return reassure(writer_poll(c->writer));
 }
 
 status checkpointer_finish(checkpointer *c)
 {
-    (void)c;
-    return OK;
+    if (!c->writer)
+        return OK;
+    tidy(c);
+    return reassure(writer_wait(c->writer));
 }
 
 int64_t checkpointer_saved_step(const checkpointer *c)

@@ -16,11 +16,15 @@ typedef enum {
     SAVE_STOP,    /* the process ends early: it is durable on return */
 } save_reason;
 
+/* The host memory that rank 0 claims, at the start, for a copy of the state to write from. It is 0
+ * if saves are rare. The job needs only its plan. */
+size_t checkpointer_snapshot_bytes(const job *j);
+
 /* Borrows its arguments. `folder` is NULL on ranks that write nothing. The caller agrees on the
  * result. */
 status checkpointer_create(checkpointer **out, job *j, run_folder *folder, int64_t done_steps);
 
-/* Waits for a save in progress, and prunes no more. status_message() stays as it was. */
+/* Waits for work in progress. status_message() stays as it was. */
 void checkpointer_destroy(checkpointer *c);
 
 /* Collective, and all ranks get the same result. Saves the device's state, which is that after

@@ -1,7 +1,9 @@
 #include "base/file.h"
 #include "engine/check/findings.h"
+#include "engine/checkpoint/contents.h"
+#include "engine/checkpoint/folder/length.h"
 #include "engine/cli/commands.h"
-#include "engine/run/checkpoint.h"
+#include "engine/io/checksum.h"
 
 #include <errno.h>
 #include <string.h>
@@ -40,9 +42,13 @@ static status inspect_job(job **out, run_stage *stage, problem_list *problems, c
     int64_t step = stage->finished ? 0 : stage->done_steps;
     const char *weights = step ? NULL : in->cfg->model.weights;
     TRY(job_inspect(out, problems, in->cfg, in->ranks, in->cores, weights));
+    if (weights && comm_rank(in->ranks) == 0)
+        TRY(problems_take(problems, PROBLEM_SETUP, checksum_refuse_wrong(weights)));
     if (!step || !(*out)->plan)
         return OK;
-    status st = checkpoint_check(*out, run_folder_file(in->folder, FILE_CHECKPOINTS), step);
+    status st = length_settle(stage, *out);
+    if (st == OK)
+        st = checkpoint_check(*out, run_folder_file(in->folder, FILE_CHECKPOINTS), step);
     if (st != OK)
         stage->done_steps = 0;
     return problems_take(problems, PROBLEM_SETUP, st);

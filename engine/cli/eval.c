@@ -1,32 +1,56 @@
 #include "base/file.h"
+#include "engine/checkpoint/disk/files.h"
 #include "engine/classes/ranking.h"
 #include "engine/cli/commands.h"
 #include "engine/eval/validate.h"
+#include "engine/io/checksum.h"
 #include "engine/models/input_notes.h"
 #include "engine/report/banner.h"
 #include "engine/report/json.h"
 #include "engine/report/progress.h"
-#include "engine/run/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The caller frees *out. */
-static status choose_weights(char **out, const invocation *in)
+/* Which of the run's own files to use: the step of a checkpoint, or one of these. */
+enum { OWN_NONE = 0, OWN_FINAL = -1 };
+
+static status look_for_own(int64_t *out, const invocation *in)
 {
-    const char *own = run_folder_file(in->folder, FILE_WEIGHTS);
-    const char *checkpoints = run_folder_file(in->folder, FILE_CHECKPOINTS);
-    int64_t newest = checkpoint_newest(checkpoints);
-    if (in->args->weights || path_exists(own))
-        *out = strdup(in->args->weights ? in->args->weights : own);
-    else if (newest > 0)
-        *out = checkpoint_path(checkpoints, newest);
-    else if (in->cfg->model.weights)
-        *out = strdup(in->cfg->model.weights);
-    else
+    *out = OWN_NONE;
+    if (in->args->weights)
+        return checksum_refuse_wrong(in->args->weights);
+    if (path_exists(run_folder_file(in->folder, FILE_WEIGHTS))) {
+        *out = OWN_FINAL;
+        return OK;
+    }
+    checkpoint_facts facts;
+    TRY(checkpoint_choose(out, &facts, run_folder_file(in->folder, FILE_CHECKPOINTS), stderr));
+    const char *start = in->cfg->model.weights;
+    return *out == OWN_NONE && start ? checksum_refuse_wrong(start) : OK;
+}
+
+/* Ranks that work `together` take rank 0's choice, since a running job may save meanwhile. The
+ * caller frees *out. */
+static status choose_weights(char **out, const invocation *in, bool together)
+{
+    int64_t own = OWN_NONE;
+    status st = together && comm_rank(in->ranks) > 0 ? OK : look_for_own(&own, in);
+    TRY(together ? comm_agree(in->ranks, st) : st);
+    if (together)
+        TRY(comm_broadcast(in->ranks, &own, sizeof own));
+    char checkpoint[PATH_MAX];
+    const char *final = run_folder_file(in->folder, FILE_WEIGHTS);
+    const char *given = in->args->weights ? in->args->weights : in->cfg->model.weights;
+    const char *path = own == OWN_NONE ? given : own == OWN_FINAL ? final : checkpoint;
+    if (own > 0)
+        TRY(checkpoint_path(checkpoint, run_folder_file(in->folder, FILE_CHECKPOINTS), own));
+    if (!path)
         return fail(
             ERR_INPUT,
-            "%s does not exist, so there are no weights; train first, or give --weights FILE", own);
+            "%s does not exist, so there are no weights; train first, or give --weights FILE",
+            final);
+    *out = strdup(path);
     return *out ? OK : fail_memory();
 }
 
@@ -34,7 +58,7 @@ status job_from_weights(job **out, const invocation *in, job_purpose purpose)
 {
     *out = NULL;
     char *path = NULL;
-    status st = choose_weights(&path, in);
+    status st = choose_weights(&path, in, purpose == JOB_EVALUATE);
     if (purpose == JOB_EVALUATE)
         st = comm_agree(in->ranks, st);
     /* DIGITS' mAP depends on the batch size. */

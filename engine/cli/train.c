@@ -1,10 +1,14 @@
 #include "engine/run/loop/train.h"
+#include "engine/checkpoint/contents.h"
+#include "engine/checkpoint/disk/shelf.h"
+#include "engine/checkpoint/folder/length.h"
+#include "engine/checkpoint/ranks.h"
 #include "engine/classes/names.h"
 #include "engine/cli/commands.h"
+#include "engine/io/checksum.h"
 #include "engine/models/input_notes.h"
 #include "engine/report/banner.h"
 #include "engine/run/caches.h"
-#include "engine/run/checkpoint.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -31,7 +35,7 @@ static status check_devices_match(const job *j)
     return comm_agree(j->ranks, st);
 }
 
-/* Ranks that read different files would wait for different collectives. */
+/* Ranks that made different choices would wait for different collectives. */
 static status check_ranks_match(const job *j)
 {
     const config *cfg = j->cfg;
@@ -64,7 +68,9 @@ static status check_ranks_match(const job *j)
 status job_connect(job *j)
 {
     TRY(check_devices_match(j));
+    TRY(ranks_check_data(j));
     TRY(check_ranks_match(j));
+    TRY(ranks_check_start(j));
     TRY(executor_connect(j->executor));
     return caches_open(j);
 }
@@ -84,18 +90,18 @@ static status warn_about_start(FILE *out, const job *j)
 }
 
 /* The warnings are made first, since model.weights may be among the files that are set aside. */
-static status take_folder(const job *j, run_folder *folder, int64_t done_steps)
+static status take_folder(const job *j, run_folder *folder, const run_stage *stage)
 {
     char *warnings = NULL;
     size_t size_bytes;
     FILE *out = open_memstream(&warnings, &size_bytes);
     if (!out)
         return fail_memory();
-    status st = done_steps ? OK : warn_about_start(out, j);
+    status st = stage->done_steps ? OK : warn_about_start(out, j);
     if (fclose(out) != 0 && st == OK)
         st = fail_memory();
     if (st == OK)
-        st = run_folder_begin(folder, j->cfg, done_steps);
+        st = run_folder_begin(folder, j->cfg, stage);
     if (st == OK) {
         printf("trainer " TRAINER_VERSION ": training %s\n", j->cfg->path);
         banner_print(stdout, j);
@@ -105,29 +111,34 @@ static status take_folder(const job *j, run_folder *folder, int64_t done_steps)
     return st;
 }
 
-static status begin(const job *j, run_folder *folder, int64_t done_steps)
+static status begin(const job *j, run_folder *folder, const run_stage *stage)
 {
-    TRY(take_folder(j, folder, done_steps));
+    TRY(take_folder(j, folder, stage));
     TRY(banner_warn_of_classes(stdout, j));
     banner_label(stdout, "Output");
     fputs(j->cfg->run.output, stdout);
-    if (run_folder_set_aside(folder))
-        printf("; what was there is now in %s", run_folder_set_aside(folder));
-    if (done_steps)
-        printf("; continuing after step %s", text_count(done_steps).text);
-    putchar('\n');
+    run_folder_describe(stdout, folder, stage);
+    length_describe(stdout, stage, j);
     fflush(stdout);
     return OK;
 }
 
-/* Rank 0 looks at the folder, and tells the others. */
-static status inspect(run_stage *stage, const invocation *in, run_folder *folder)
+static status look_at_folder(run_stage *stage, const invocation *in)
 {
-    const config *cfg = in->cfg;
+    TRY(run_folder_lock(in->folder, in->cfg));
+    TRY(run_folder_inspect(stage, in->folder, in->cfg, in->args->fresh));
+    bool starts = !stage->finished && !stage->done_steps;
+    return starts && in->cfg->model.weights ? checksum_refuse_wrong(in->cfg->model.weights) : OK;
+}
+
+/* Rank 0 looks at the folder, and tells the others. */
+static status inspect(run_stage *stage, const invocation *in)
+{
     *stage = (run_stage){0};
-    status st = job_check_length(cfg);
-    if (st == OK && folder)
-        st = run_folder_inspect(stage, folder, cfg, in->args->fresh);
+    TRY(ranks_check_config(in->ranks, in->cfg));
+    status st = job_check_length(in->cfg);
+    if (st == OK && comm_rank(in->ranks) == 0)
+        st = look_at_folder(stage, in);
     TRY(comm_agree(in->ranks, st));
     return run_stage_share(stage, in->cfg, in->ranks);
 }
@@ -140,38 +151,50 @@ static void compare_passes(job *j, const run_stage *stage)
     j->origin.other_pass_size = b.micro_batch != j->batching.micro_batch ? b.pass_size : 0;
 }
 
-static status open_job(job **out, const invocation *in, const run_stage *stage)
+static status open_job(job **out, const invocation *in, run_stage *stage)
 {
     const char *weights = stage->done_steps ? NULL : in->cfg->model.weights;
     TRY(job_create(out, JOB_TRAIN, in->cfg, in->ranks, in->cores, weights));
     if (!stage->done_steps)
         return OK;
+    TRY(length_settle(stage, *out));
     compare_passes(*out, stage);
     return checkpoint_restore(*out, run_folder_file(in->folder, FILE_CHECKPOINTS),
                               stage->done_steps);
+}
+
+static void point_out_best(const run_folder *folder)
+{
+    const char *link = run_folder_file(folder, FILE_BEST);
+    int64_t step = shelf_linked_step(link);
+    if (step)
+        printf("Step %s validated best: %s\n", text_count(step).text, link);
+}
+
+static status run_job(job *j, run_folder *folder, const run_stage *stage)
+{
+    TRY(job_connect(j));
+    TRY(comm_agree(j->ranks, folder ? begin(j, folder, stage) : OK));
+    TRY(train(j, folder, stage->done_steps));
+    if (folder)
+        point_out_best(folder);
+    return OK;
 }
 
 status command_train(const invocation *in)
 {
     run_folder *folder = comm_rank(in->ranks) == 0 ? in->folder : NULL;
     run_stage stage;
-    TRY(inspect(&stage, in, folder));
-    if (stage.finished && folder)
+    TRY(inspect(&stage, in));
+    job *j = NULL;
+    status st = stage.finished ? OK : comm_agree(in->ranks, open_job(&j, in, &stage));
+    if (st == OK && !stage.finished) {
+        assert(j);
+        st = run_job(j, folder, &stage);
+    } else if (st == OK && folder) {
         printf("%s already holds this run, finished. Add --fresh to train it again.\n",
                in->cfg->run.output);
-    if (stage.finished)
-        return OK;
-
-    job *j = NULL;
-
-    status st = comm_agree(in->ranks, open_job(&j, in, &stage));
-    assert(j || st != OK);
-    if (st == OK)
-        st = job_connect(j);
-    if (st == OK)
-        st = comm_agree(in->ranks, folder ? begin(j, folder, stage.done_steps) : OK);
-    if (st == OK)
-        st = train(j, folder, stage.done_steps);
+    }
     if (j)
         device_end_work(&j->device, st, in->ranks);
     caches_close(j);

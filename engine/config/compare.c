@@ -1,7 +1,8 @@
-/* Whether two configs describe the same training run. */
-#include "engine/config/config.h"
+/* Whether two configs describe the same training run, or the same job. */
+#include "engine/config/compare.h"
 
 #include "base/text.h"
+#include "base/util.h"
 #include "engine/config/value/value.h"
 
 #include <inttypes.h>
@@ -134,4 +135,55 @@ status config_compare(char **out, const config *before, const config *now)
     TRY(compare_named(&c, SECTION_PARAM));
     *out = c.difference;
     return OK;
+}
+
+static bool is_per_host(const char *key)
+{
+    static const char *const keys[] = {"data.workers", "data.prefetch", "data.cache_dir",
+                                       "run.device",   "run.threads",   "run.memory_limit"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
+static status list_section(FILE *out, const config *cfg, section_id id, const char *name,
+                           const void *record)
+{
+    const section_spec *spec = &config_sections[id];
+    for (const config_key *key = spec->keys; key < spec->keys + spec->key_count; key++) {
+        char full[CONFIG_MAX_NAME_BYTES + 64], *value;
+        snprintf(full, sizeof full, "%s%s%s.%s", spec->name, *name ? "." : "", name, key->name);
+        if (is_per_host(full))
+            continue;
+        TRY(value_print(&value, record, cfg, key));
+        bool is_set = *value && (!(key->flags & KEY_TRANSIENT) || key_in_effect(key, cfg));
+        const char *shown = key->kind == KIND_PATH ? "set" : value;
+        fprintf(out, "%s %s%c", full, is_set ? shown : "unset", '\0');
+        free(value);
+    }
+    return OK;
+}
+
+static status list_sections(FILE *out, const config *cfg)
+{
+    for (section_id id = 0; id < SECTION_PLAIN_COUNT; id++)
+        TRY(list_section(out, cfg, id, "", cfg));
+    for (int i = 0; i < cfg->layer_count; i++)
+        TRY(list_section(out, cfg, SECTION_LAYER, cfg->layers[i].name, &cfg->layers[i]));
+    for (int i = 0; i < cfg->param_count; i++)
+        TRY(list_section(out, cfg, SECTION_PARAM, cfg->params[i].pattern, &cfg->params[i]));
+    return OK;
+}
+
+status config_list_shared(char **out, size_t *size_bytes, const config *cfg)
+{
+    *out = NULL;
+    FILE *list = open_memstream(out, size_bytes);
+    if (!list)
+        return fail_memory();
+    status st = list_sections(list, cfg);
+    fputc('\0', list);
+    bool complete = !ferror(list);
+    return fclose(list) == 0 && complete ? st : fail_memory();
 }

@@ -1,5 +1,6 @@
 #include "engine/footprint/host.h"
 
+#include "engine/checkpoint/checkpointer.h"
 #include "engine/eval/validate.h"
 #include "engine/footprint/program.h"
 #include "engine/run/caches.h"
@@ -31,7 +32,8 @@ static size_t index_bytes(const dataset *set)
 
 static size_t result_bytes(const job *j)
 {
-    size_t saving = executor_host_bytes() + weights_room_bytes(j->graph);
+    size_t saving =
+        executor_host_bytes() + weights_room_bytes(j->graph) + checkpointer_snapshot_bytes(j);
     int64_t samples = j->val ? dataset_describe(j->val)->count : 0;
     return saving + (validates(j) ? validate_result_bytes(j, samples) : 0);
 }

@@ -38,7 +38,7 @@ typedef struct {
     bool frozen_afresh;   /* some frozen parameter was not loaded */
 } weights_report;
 
-enum { WEIGHTS_NOTE_STRINGS = 32 };
+enum { WEIGHTS_NOTE_STRINGS = 48 };
 
 typedef struct {
     const char *path;

@@ -1,8 +1,8 @@
 /* The banner's lines on how steps are cut into passes. */
+#include "engine/checkpoint/contents.h"
 #include "engine/ops/op.h"
 #include "engine/plan/fit.h"
 #include "engine/report/banner.h"
-#include "engine/run/checkpoint.h"
 
 #include <inttypes.h>
 

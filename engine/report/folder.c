@@ -2,14 +2,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "engine/run/checkpoint.h"
+#include "engine/checkpoint/disk/files.h"
+#include "engine/checkpoint/folder/aside.h"
+#include "engine/checkpoint/folder/lock.h"
+#include "engine/checkpoint/folder/rewind.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,14 +17,16 @@ static const char *const file_names[FILE_COUNT] = {
     [FILE_SUMMARY] = "summary.json",    [FILE_WEIGHTS] = "model.safetensors",
     [FILE_CHECKPOINTS] = "checkpoints", [FILE_METRICS] = "metrics.jsonl",
     [FILE_CONFIG] = "config.ini",       [FILE_REPORT] = "report.html",
-    [FILE_EVENTS] = "tensorboard",
+    [FILE_EVENTS] = "tensorboard",      [FILE_FINISHED] = "finished",
+    [FILE_BEST] = "best.safetensors",
 };
 
 struct run_folder {
-    char *path, *set_aside;
-    char *files[FILE_COUNT];
-    int lock;
+    char *path, *files[FILE_COUNT];
+    folder_lock *lock;
     FILE *metrics;
+    char *set_aside, *kept_results; /* where run_folder_begin moved things, or NULL */
+    int damaged_count;
 };
 
 status run_folder_create(run_folder **out, const config *cfg)
@@ -32,7 +34,6 @@ status run_folder_create(run_folder **out, const config *cfg)
     run_folder *f = *out = calloc(1, sizeof *f);
     if (!f)
         return fail_memory();
-    f->lock = -1;
     f->path = strdup(cfg->run.output);
     bool complete = f->path;
     for (size_t end = complete ? strlen(f->path) : 0; end > 1 && f->path[end - 1] == '/'; end--)
@@ -52,11 +53,11 @@ void run_folder_destroy(run_folder *folder)
         return;
     if (folder->metrics)
         fclose(folder->metrics);
-    if (folder->lock >= 0)
-        close(folder->lock);
+    folder_lock_release(folder->lock);
     for (int i = 0; i < FILE_COUNT; i++)
         free(folder->files[i]);
     free(folder->set_aside);
+    free(folder->kept_results);
     free(folder->path);
     free(folder);
 }
@@ -66,20 +67,22 @@ const char *run_folder_file(const run_folder *folder, run_file file)
     return folder->files[file];
 }
 
-const char *run_folder_set_aside(const run_folder *folder)
-{
-    return folder->set_aside;
-}
-
 FILE *run_folder_metrics(const run_folder *folder)
 {
     return folder->metrics;
 }
 
+static bool has(const run_folder *folder, run_file file)
+{
+    return path_exists(folder->files[file]);
+}
+
+/* Empty metrics are what a kill leaves before config.ini is written. */
 static const char *first_existing(const run_folder *folder)
 {
+    struct stat info;
     for (int i = FILE_COUNT - 1; i >= 0; i--)
-        if (path_exists(folder->files[i]))
+        if (stat(folder->files[i], &info) == 0 && (i != FILE_METRICS || info.st_size > 0))
             return folder->files[i];
     return NULL;
 }
@@ -92,14 +95,87 @@ static bool holds_a_run(const run_folder *folder)
     const char *heading = "; trainer config, format ";
     bool ours = strncmp(text, heading, strlen(heading)) == 0;
     free(text);
-    return ours && path_exists(folder->files[FILE_METRICS]);
+    return ours && (has(folder, FILE_METRICS) || has(folder, FILE_CHECKPOINTS));
+}
+
+status run_folder_lock(run_folder *folder, const config *cfg)
+{
+    if (!path_is_folder(folder->path))
+        return OK;
+    /* The other ranks must not give up on this one while it waits. */
+    return folder_lock_take(&folder->lock, folder->path, cfg->run.timeout / 2);
+}
+
+/* Fails if the configs differ, except in their length where `may_grow`. */
+static status compare_runs(run_stage *stage, const run_folder *folder, const config *before,
+                           const config *cfg, bool may_grow)
+{
+    config stretched = *before;
+    stretched.train.steps = cfg->train.steps;
+    stretched.train.epochs = cfg->train.epochs;
+    char *difference;
+    TRY(config_compare(&difference, &stretched, cfg));
+    bool same_otherwise = !difference;
+    if (same_otherwise)
+        TRY(config_compare(&difference, before, cfg));
+    stage->other_length = same_otherwise && difference;
+    status st = OK;
+    if (difference && !(same_otherwise && may_grow))
+        st = fail(ERR_INPUT,
+                  "%s: holds a run with other settings: %s%s; choose another run.output, or add "
+                  "--fresh to set that run aside",
+                  folder->path, difference,
+                  same_otherwise ? ", and it has no checkpoint to go on from" : "");
+    free(difference);
+    return st;
+}
+
+static status read_settings(run_stage *stage, const run_folder *folder, const config *cfg,
+                            bool may_grow)
+{
+    config *before;
+    TRY(config_load(&before, folder->files[FILE_CONFIG], NULL, 0));
+    stage->precision = before->train.precision;
+    stage->batch_size = before->train.batch_size;
+    stage->pass_size = before->run.pass_size;
+    stage->steps = before->train.steps;
+    stage->epochs = before->train.epochs;
+    status st = compare_runs(stage, folder, before, cfg, may_grow);
+    config_destroy(before);
+    return st;
+}
+
+static status inspect_run(run_stage *out, const run_folder *folder, const config *cfg)
+{
+    const char *checkpoints = folder->files[FILE_CHECKPOINTS];
+    int64_t *steps;
+    int count;
+    status st = checkpoint_list(&steps, &count, checkpoints);
+    free(steps);
+    TRY(st);
+    if (count == 0 && !has(folder, FILE_WEIGHTS)) {
+        run_stage unused;
+        out->repeats = !has(folder, FILE_SUMMARY) && !has(folder, FILE_FINISHED) &&
+                       read_settings(&unused, folder, cfg, false) == OK;
+        return OK;
+    }
+    TRY(read_settings(out, folder, cfg, count > 0));
+    out->was_finished = has(folder, FILE_SUMMARY) && has(folder, FILE_WEIGHTS);
+    out->finished = out->was_finished && !out->other_length;
+    if (out->finished)
+        return OK;
+    checkpoint_facts facts;
+    TRY(checkpoint_choose(&out->done_steps, &facts, checkpoints, stderr));
+    /* config.ini may be from a later start, which saved nothing. */
+    out->pass_size = facts.pass_size ? facts.pass_size : out->pass_size;
+    return OK;
 }
 
 status run_folder_inspect(run_stage *out, const run_folder *folder, const config *cfg, bool fresh)
 {
     *out = (run_stage){0};
     const char *existing = first_existing(folder);
-    if (!existing || fresh)
+    if (!existing || fresh || aside_is_unfinished(folder->path))
         return OK;
     if (!holds_a_run(folder))
         return fail(
@@ -107,29 +183,7 @@ status run_folder_inspect(run_stage *out, const run_folder *folder, const config
             "%s: a run would overwrite this file, and the folder holds no run of trainer's; "
             "choose another run.output, or add --fresh to set the file aside",
             existing);
-    out->finished =
-        path_exists(folder->files[FILE_SUMMARY]) && path_exists(folder->files[FILE_WEIGHTS]);
-    out->done_steps = checkpoint_newest(folder->files[FILE_CHECKPOINTS]);
-    if (!path_exists(folder->files[FILE_WEIGHTS]) && out->done_steps == 0)
-        return OK;
-    config *before = NULL;
-    char *difference = NULL;
-    status st = config_load(&before, folder->files[FILE_CONFIG], NULL, 0);
-    if (st == OK) {
-        out->precision = before->train.precision;
-        out->batch_size = before->train.batch_size;
-        out->pass_size = before->run.pass_size;
-        st = config_compare(&difference, before, cfg);
-    }
-    if (difference)
-        st = fail(ERR_INPUT,
-                  "%s: holds a run with other settings: %s; choose another run.output, or "
-                  "add --fresh to set that run aside",
-                  folder->path, difference);
-
-    free(difference);
-    config_destroy(before);
-    return st;
+    return inspect_run(out, folder, cfg);
 }
 
 status run_stage_share(run_stage *stage, config *cfg, comm *ranks)
@@ -157,88 +211,86 @@ int run_folder_batch_size(const run_folder *folder)
     return size;
 }
 
-static status take_lock(run_folder *f)
+static status check_writable(const char *path)
 {
-    f->lock = open(f->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (f->lock < 0 || access(f->path, W_OK) != 0)
-        return fail(ERR_INPUT, "%s: cannot write here: %s; choose another run.output", f->path,
-                    strerror(errno));
-    /* Any other error means a file system without locks, which is no reason not to train. */
-    if (flock(f->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail(ERR_INPUT, "%s: another job is using this folder; choose another run.output",
+    if (access(path, W_OK | X_OK) == 0 || errno == ENOENT)
+        return OK;
+    return fail(ERR_INPUT, "%s: cannot write here: %s; mend that, or choose another run.output",
+                path, strerror(errno));
+}
+
+static status make_and_lock(run_folder *f, const config *cfg)
+{
+    if (folder_create(f->path) != OK)
+        return fail(ERR_INPUT, "%s; choose another run.output", status_message());
+    TRY(folder_sync_above(f->path));
+    TRY(run_folder_lock(f, cfg));
+    if (first_existing(f))
+        return fail(ERR_INPUT,
+                    "%s: another job used this folder while this one was starting; run this "
+                    "again, or choose another run.output",
                     f->path);
     return OK;
 }
 
-/* Moves the run's files rather than the folder, which may be a mount point, the working directory
- * or the home of other files. */
-static status set_aside(run_folder *f)
+/* A run that saved nothing only writes the same lines again, so those need not be kept. */
+static status clear_for_start(run_folder *f, bool repeats)
 {
-    for (int number = 1;; number++) {
-        free(f->set_aside);
-        f->set_aside = text_format("%s.old-%d", f->path, number);
-        if (!f->set_aside)
-            return fail_memory();
-        if (mkdir(f->set_aside, 0777) == 0)
-            break;
-        if (errno != EEXIST)
-            return fail(ERR_INPUT,
-                        "%s: cannot make this folder for the earlier run: %s; choose "
-                        "another run.output",
-                        f->set_aside, strerror(errno));
-    }
-    for (int i = 0; i < FILE_COUNT; i++) {
-        char *moved = text_format("%s/%s", f->set_aside, file_names[i]);
-        if (!moved)
-            return fail_memory();
-        int reason = rename(f->files[i], moved) == 0 ? 0 : errno;
-        free(moved);
-        if (reason && reason != ENOENT)
-            return fail(ERR_INPUT, "%s: cannot move it to %s: %s; choose another run.output",
-                        f->files[i], f->set_aside, strerror(reason));
-    }
-    return OK;
+    if (repeats && (rmdir(f->files[FILE_CHECKPOINTS]) == 0 || errno == ENOENT))
+        return OK;
+    if (!first_existing(f) && !aside_is_unfinished(f->path))
+        return OK;
+    return aside_move(&f->set_aside, f->path, file_names, FILE_COUNT);
 }
 
-/* The size of the lines up to the one for `step` itself. A crash may have cut the last short. */
-static off_t metrics_bytes_through(FILE *metrics, int64_t step)
+/* All checkpoints after the chosen one were found damaged. */
+static status clear_for_continuing(run_folder *f, const run_stage *stage)
 {
-    char *line = NULL;
-    size_t capacity = 0;
-    off_t kept = 0;
-    for (int64_t seen = 0; seen < step;) {
-        ssize_t length = getline(&line, &capacity, metrics);
-        json_t *row = length > 0 && line[length - 1] == '\n' ? json_loads(line, 0, NULL) : NULL;
-        if (!row)
-            break;
-        seen = json_integer_value(json_object_get(row, "step"));
-        json_decref(row);
-        kept += length;
-    }
-    free(line);
-    return kept;
+    const char *checkpoints = f->files[FILE_CHECKPOINTS];
+    TRY(check_writable(checkpoints));
+    int64_t *steps;
+    int count;
+    status st = checkpoint_list(&steps, &count, checkpoints);
+    for (int i = 0; st == OK && i < count && steps[i] > stage->done_steps; i++, f->damaged_count++)
+        st = checkpoint_mark_damaged(checkpoints, steps[i]);
+    free(steps);
+    if (st != OK || !stage->extended_from)
+        return st;
+    return aside_keep_results(&f->kept_results, f->files[FILE_FINISHED], stage->extended_from,
+                              f->files[FILE_CONFIG], f->files[FILE_WEIGHTS],
+                              f->files[FILE_SUMMARY]);
 }
 
-static status open_metrics(run_folder *f, int64_t done_steps)
+status run_folder_begin(run_folder *folder, const config *cfg, const run_stage *stage)
 {
-    f->metrics = fopen(f->files[FILE_METRICS], "a+e");
-    if (!f->metrics ||
-        ftruncate(fileno(f->metrics), metrics_bytes_through(f->metrics, done_steps)) != 0 ||
-        fseeko(f->metrics, 0, SEEK_END) != 0)
-        return fail(ERR_RUNTIME, "%s: cannot write: %s", f->files[FILE_METRICS], strerror(errno));
-    return OK;
-}
-
-status run_folder_begin(run_folder *folder, const config *cfg, int64_t done_steps)
-{
-    if (folder_create(folder->path) != OK)
-        return fail(ERR_INPUT, "%s; choose another run.output", status_message());
-    TRY(take_lock(folder));
-    if (done_steps == 0 && first_existing(folder))
-        TRY(set_aside(folder));
+    if (!folder->lock)
+        TRY(make_and_lock(folder, cfg));
+    TRY(check_writable(folder->path));
+    for (int i = 0; i < FILE_COUNT; i++)
+        drafts_remove(folder->path, file_names[i]);
+    drafts_remove(folder->files[FILE_CHECKPOINTS], CHECKPOINT_PATTERN);
+    TRY(stage->done_steps ? clear_for_continuing(folder, stage)
+                          : clear_for_start(folder, stage->repeats));
+    TRY(metrics_rewind(&folder->metrics, folder->files[FILE_METRICS], stage->done_steps));
     char *text;
     TRY(config_format(&text, cfg));
     status st = file_write(folder->files[FILE_CONFIG], text, strlen(text));
     free(text);
-    return st == OK ? open_metrics(folder, done_steps) : st;
+    return st;
+}
+
+void run_folder_describe(FILE *out, const run_folder *folder, const run_stage *stage)
+{
+    if (folder->set_aside)
+        fprintf(out, "; what was there is now in %s", folder->set_aside);
+    else if (stage->repeats)
+        fputs("; starting again, since the last attempt saved nothing", out);
+    if (stage->done_steps)
+        fprintf(out, "; continuing after step %s", text_count(stage->done_steps).text);
+    if (folder->damaged_count)
+        fprintf(out, "; %d checkpoint%s renamed to *.damaged", folder->damaged_count,
+                text_plural(folder->damaged_count));
+    if (folder->kept_results)
+        fprintf(out, "; the results so far are now in %s", folder->kept_results);
+    fputc('\n', out);
 }

@@ -1,4 +1,4 @@
-/* The run's folder. Nothing in it is ever deleted or overwritten by another run. */
+/* The run's folder. Nothing in it is ever deleted or overwritten by a different run. */
 #ifndef ENGINE_REPORT_FOLDER_H
 #define ENGINE_REPORT_FOLDER_H
 
@@ -10,9 +10,11 @@ typedef enum {
     FILE_WEIGHTS,
     FILE_REPORT,
     FILE_EVENTS,      /* a folder, for TensorBoard */
+    FILE_FINISHED,    /* a folder, of the results from before a run was made longer */
+    FILE_BEST,        /* a link to a checkpoint */
     FILE_CHECKPOINTS, /* a folder */
-    FILE_METRICS,
-    FILE_CONFIG, /* written first: a folder that has it holds a run */
+    FILE_METRICS,     /* made first, empty */
+    FILE_CONFIG,      /* a folder that has it too holds a run */
     FILE_COUNT,
 } run_file;
 
@@ -28,12 +30,22 @@ const char *run_folder_file(const run_folder *folder, run_file file);
 typedef struct {
     bool finished;
     int64_t done_steps;  /* of the checkpoint to continue from, or 0 to start afresh */
-    precision precision; /* of that run, like the rest */
+    precision precision; /* of that run, like the next two lines */
     int batch_size, pass_size;
+    int64_t steps, epochs;
+    bool other_length;     /* if so, length_settle decides `finished` and `extended_from` */
+    bool was_finished;     /* at the length that it had */
+    bool repeats;          /* this very run began before, and saved nothing */
+    int64_t extended_from; /* the steps that it had, or 0 */
 } run_stage;
 
-/* Fails if the folder holds someone else's files, or the weights or checkpoints of a different
- * run, unless `fresh`. */
+/* Keeps other jobs out until it is destroyed. A job that will write calls it before it inspects. It
+ * does not make the folder, so run_folder_begin locks a new one. */
+status run_folder_lock(run_folder *folder, const config *cfg);
+
+/* Unless `fresh`, it fails if the folder holds someone else's files, the weights or checkpoints of
+ * a different run, or only damaged checkpoints. It names damaged ones that it passes over on
+ * standard error, and changes nothing. */
 status run_folder_inspect(run_stage *out, const run_folder *folder, const config *cfg, bool fresh);
 
 /* Collective. Gives every rank the stage of rank 0. A run that continues keeps the automatic
@@ -43,12 +55,12 @@ status run_stage_share(run_stage *stage, config *cfg, comm *ranks);
 /* The train.batch_size of the folder's run, or CONFIG_AUTO if it has none. */
 int run_folder_batch_size(const run_folder *folder);
 
-/* Makes and locks the folder. With no `done_steps`, it sets any earlier run aside and starts new
+/* Readies the folder for that stage. With no done steps, it sets any other run aside and starts new
  * files. Otherwise it cuts the metrics back to that step, before its validation. */
-status run_folder_begin(run_folder *folder, const config *cfg, int64_t done_steps);
+status run_folder_begin(run_folder *folder, const config *cfg, const run_stage *stage);
 
-/* Where run_folder_begin put the earlier run, or NULL. */
-const char *run_folder_set_aside(const run_folder *folder);
+/* Ends a line of the banner with what run_folder_begin has moved. */
+void run_folder_describe(FILE *out, const run_folder *folder, const run_stage *stage);
 
 /* Open after run_folder_begin. */
 FILE *run_folder_metrics(const run_folder *folder);

@@ -1,0 +1,11 @@
+/* What the ranks of one job must agree on. */
+#ifndef ENGINE_CONFIG_COMPARE_H
+#define ENGINE_CONFIG_COMPARE_H
+
+#include "engine/config/config.h"
+
+/* A string such as "optimizer.lr 0.1" for each such setting, end to end, and then an empty one. Of
+ * a path it says only whether it is set. The caller frees *out, also after a failure. */
+status config_list_shared(char **out, size_t *size_bytes, const config *cfg);
+
+#endif
