@@ -90,7 +90,7 @@ class Run:
 
     def interrupt(self, after_step):
         """Leaves the folder as a kill some time after that checkpoint would."""
-        for path in self.folder.glob("checkpoints/*"):
+        for path in self.folder.glob("checkpoints/*.safetensors"):
             if int(path.stem.removeprefix("step-")) > after_step:
                 path.unlink()
         self.file.unlink()

@@ -1,13 +1,14 @@
 """A run that continues from a checkpoint ends as the unbroken run does."""
 
+import ctypes
+import json
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import Run, read_weights, train, trainer
+from harness import GOLDEN, Run, assert_same_weights, read_weights, train, trainer
 from PIL import Image
-
-RUN = Run(Path("runs/job"), "")
+from saving import LIGHT, RUN, checkpoint, notes, saved
 
 
 # In the middle of an epoch, at a validation, and at the very end.
@@ -16,6 +17,7 @@ RUN = Run(Path("runs/job"), "")
 def test_any_rank_count_continues_to_the_same_bits(noisy, step, ranks, optimizer):
     arguments = [noisy, "train.exact_grain=3", "run.checkpoint_every=1"]
     arguments += [f"optimizer.type={optimizer}", "optimizer.schedule=cosine"]
+    arguments += ["run.keep_checkpoints=all"]
     trainer(*arguments)
     wanted = (RUN.file.read_bytes(), RUN.metrics, RUN.summary["val"])
     RUN.interrupt(step)
@@ -25,11 +27,82 @@ def test_any_rank_count_continues_to_the_same_bits(noisy, step, ranks, optimizer
 
 
 def test_a_checkpoint_is_also_a_weights_file(noisy):
-    trainer(noisy, "run.checkpoint_every=12")
-    checkpoint = RUN.folder / "checkpoints/step-00000012.safetensors"
-    done = trainer("eval", noisy, "--weights", checkpoint)
+    trainer(noisy)
+    done = trainer("eval", noisy, "--weights", checkpoint(12))
     assert done.stdout == trainer("eval", noisy).stdout and "not used" not in done.stderr
-    assert (read_weights(checkpoint)["optimizer.1.conv.weight"] > 0).all()
+    assert (read_weights(checkpoint(12))["optimizer.1.conv.weight"] > 0).all()
+
+
+def test_a_run_of_format_2_continues():
+    old = Run(shutil.copytree(GOLDEN / "run-format-2", Path("old")), "")
+    wanted = old.weights
+    # By the documented rule, with xxHash's own library.
+    xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    xxh3.argtypes, xxh3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
+    path = checkpoint(3, old.folder)
+    digits = notes(path)["trainer_checksum"]
+    blank = path.read_bytes().replace(digits.encode(), b"0" * 16)
+    assert xxh3(blank, len(blank)) == int(digits, 16)
+    old.file.unlink()
+    data = f"data.train={GOLDEN}/sample-images-idx3-ubyte"
+    assert "continuing after step 3" in trainer("old/config.ini", "run.output=old", data).stdout
+    assert_same_weights(old.weights, wanted)
+
+
+def best_step(run):
+    scored = [line for line in run.metrics if "val" in line]
+    return max(scored, key=lambda line: (line["val"]["accuracy"], -line["val"]["loss"]))["step"]
+
+
+@pytest.mark.parametrize("every", [0, 7])
+def test_the_newest_the_best_and_the_last_are_kept(noisy, every):
+    job = [noisy, *LIGHT, "train.steps=40", f"run.checkpoint_every={every}", "optimizer.lr=0.1"]
+    output = trainer(*job).stdout
+    best, link = best_step(RUN), RUN.folder / "best.safetensors"
+    assert best < 40, "the run must get worse, for the best to be more than the last"
+    assert saved() == sorted({best, 40, *([21, 28, 35] if every else [])})
+    assert f"Step {best} validated best: {link.absolute()}" in output
+    scores = json.loads(trainer("eval", *job, "--weights", link, "--json").stdout)
+    assert {"step": best, "val": scores} in RUN.metrics
+    # The last validation is made again, and is still no match for that one.
+    RUN.interrupt(40)
+    link.unlink()
+    trainer(*job)
+    assert link.resolve() == checkpoint(best).resolve()
+
+
+def test_samples_before_the_checkpoint_are_not_decoded_again(detector, scenes):
+    shutil.copytree(scenes, "set")
+    job = [detector, "data.train=set", "data.shuffle=false", "train.steps=3"]
+    trainer(*job, "run.checkpoint_every=2")
+    wanted = RUN.results
+    RUN.interrupt(2)
+    for frame in sorted(Path("set/train/images").iterdir())[:8]:
+        frame.write_bytes(frame.read_bytes()[:99])
+    trainer(*job)
+    assert RUN.results == wanted
+
+
+@pytest.mark.slow
+def test_from_4_ranks_to_2_to_8(noisy):
+    job = [noisy, *LIGHT, "train.exact_grain=1", "run.checkpoint_every=4"]
+    trainer(*job, ranks=4)
+    for step, ranks in [(4, 2), (8, 8)]:
+        RUN.interrupt(step)
+        trainer(*job, ranks=ranks)
+    assert RUN.results == train(*job).results
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("first", "second"), [(None, {}), ({}, None)])
+def test_the_other_back_end_continues(noisy, first, second):
+    job = [noisy, "optimizer.type=sgd", "train.steps=3", "run.checkpoint_every=2"]
+    trainer(*job, "train.precision=fp32", gpu=first)
+    wanted = RUN.weights
+    RUN.interrupt(2)
+    output = trainer(*job, gpu=second).stdout
+    assert "continuing after step 2" in output and "The checkpoint is from" in output
+    assert_same_weights(RUN.weights, wanted)
 
 
 def test_an_unfinished_run_is_scored_and_says_when_its_split_changes(noisy):
@@ -40,19 +113,12 @@ def test_an_unfinished_run_is_scored_and_says_when_its_split_changes(noisy):
         assert ("bits will differ" in trainer(noisy, f"run.threads={threads}").stdout) == changed
 
 
-def test_what_cannot_continue_is_refused(noisy):
+def test_other_settings_are_refused_unless_fresh(noisy):
     trainer(noisy, "run.checkpoint_every=4")
     RUN.interrupt(8)
     assert "optimizer.lr" in trainer(noisy, "optimizer.lr=0.5", status=2).stderr
-    newest = RUN.folder / "checkpoints/step-00000008.safetensors"
-    newest.write_bytes(newest.read_bytes()[:-9])
-    errors = trainer(noisy, ranks=2, status=2).stderr
-    assert errors.count(newest.name) == 1 and "the one before it" in errors
-    newest.unlink()
-    assert "continuing after step 4" in trainer(noisy).stdout
     trainer(noisy, "--fresh")
-    assert not (RUN.folder / "checkpoints").exists()
-    assert Path("runs/job.old-1/checkpoints/step-00000004.safetensors").exists()
+    assert 4 not in saved() and 4 in saved(Path("runs/job.old-1"))
 
 
 # The tenth training frame is the second rank's, in step 3.

@@ -92,7 +92,7 @@ def test_two_jobs_cannot_share_a_folder(noisy):
     Path("runs/job").mkdir(parents=True)
     holder = os.open("runs/job", os.O_RDONLY)
     fcntl.flock(holder, fcntl.LOCK_EX)
-    assert "another job" in refusal(noisy, ranks=2)
+    assert "another job" in refusal(noisy, "run.timeout=4", ranks=2)
     os.close(holder)
 
 

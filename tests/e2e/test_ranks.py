@@ -74,7 +74,7 @@ def test_steps_per_execution_is_not_accumulation(noisy, every, trips):
         assert [line["step"] for line in run.metrics if "loss" in line] == list(range(1, 24))
         assert (run.summary["allreduces"], run.summary["host_round_trips"]) == (23, count)
         saved = sorted(path.stem for path in run.folder.glob("checkpoints/*"))
-        assert saved == [f"step-{step:08}" for step in (7, 14, 21) if every]
+        assert saved == [f"step-{step:08}" for step in (7, 14, 21, 23) if every or step == 23]
         files.add((run.file.read_bytes(), run.summary["device_bytes_peak"]))
     assert len(files) == 1
 
