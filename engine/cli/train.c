@@ -176,7 +176,7 @@ static status run_job(job *j, run_folder *folder, const run_stage *stage)
     TRY(job_connect(j));
     TRY(comm_agree(j->ranks, folder ? begin(j, folder, stage) : OK));
     TRY(train(j, folder, stage->done_steps));
-    if (folder)
+    if (folder && !comm_pulse(j->ranks)->stopped)
         point_out_best(folder);
     return OK;
 }

@@ -167,7 +167,8 @@ static status inspect_run(run_stage *out, const run_folder *folder, const config
     checkpoint_facts facts;
     TRY(checkpoint_choose(&out->done_steps, &facts, checkpoints, stderr));
     /* config.ini may be from a later start, which saved nothing. */
-    out->pass_size = facts.pass_size ? facts.pass_size : out->pass_size;
+    if (facts.kind != CHECKPOINT_UNKNOWN)
+        out->pass_size = facts.pass_size;
     return OK;
 }
 

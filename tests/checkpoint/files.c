@@ -124,7 +124,7 @@ static void what_is_kept(void **state)
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const char *letters = cases[i].letters, *damaged = strchr(letters, 'd');
-        require(mkdir(letters, 0700) == 0 && chdir(letters) == 0);
+        require(mkdir("case", 0700) == 0 && chdir("case") == 0);
         store_all(letters);
         shelf s = make_shelf(cases[i].keep);
         shelf_tidy(&s, cases[i].favourites);
@@ -136,7 +136,6 @@ static void what_is_kept(void **state)
         snprintf(marked, sizeof marked, "%s.damaged",
                  sample_path(damaged ? damaged - letters + 1 : 1));
         assert_int_equal(path_exists(marked), damaged != NULL);
-        require(chdir("..") == 0);
     }
 }
 

@@ -29,8 +29,9 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_it_used(job):
         errors = trainer(verb, *job).stderr
         assert errors.count("is damaged") == 2 and "going back to step 4" in errors
     assert checkpoint(4).name in errors
-    for given in (["eval", "--weights", checkpoint(12)], ["--fresh", f"model.weights={checkpoint(12)}"]):
-        assert "not match its checksum" in trainer(*given, *job, status=2).stderr
+    scored = ["eval", *job, "--weights", checkpoint(12)]
+    for given in (scored, [*job, "--fresh", f"model.weights={checkpoint(12)}"]):
+        assert "not match its checksum" in trainer(*given, status=2).stderr
     assert contents(RUN.folder) == before
 
     done = trainer(*job)

@@ -44,8 +44,7 @@ def test_a_run_of_format_2_continues():
     blank = path.read_bytes().replace(digits.encode(), b"0" * 16)
     assert xxh3(blank, len(blank)) == int(digits, 16)
     old.file.unlink()
-    data = f"data.train={GOLDEN}/sample-images-idx3-ubyte"
-    assert "continuing after step 3" in trainer("old/config.ini", "run.output=old", data).stdout
+    assert "continuing after step 3" in trainer("old/config.ini", "run.output=old").stdout
     assert_same_weights(old.weights, wanted)
 
 

@@ -75,6 +75,7 @@ def test_accumulation_is_not_in_bf16(on):
 @pytest.mark.parametrize("grain", [0, 2])
 def test_an_overflow_on_one_rank_skips_the_step_on_all(on, grain):
     settings = {"ranks": 2, "train_exact_grain": grain, "run_checkpoint_every": 1, **on}
+    settings["run_keep_checkpoints"] = "all"
     run = train(fragile(bright=[7]), **settings)
     assert run.series("skipped") == [False, True, False, False]
     assert run.series("loss_scale") == [4] * 4, (

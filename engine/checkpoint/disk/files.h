@@ -30,7 +30,7 @@ status checkpoint_list(int64_t **out, int *count, const char *folder);
 typedef struct {
     bool damaged; /* status_message() then says how, and the rest is unknown */
     checkpoint_kind kind;
-    int pass_size; /* run.pass_size when it was saved, or 0 */
+    int pass_size; /* run.pass_size when it was saved, if the kind is known */
 } checkpoint_facts;
 
 /* Reads every byte. It fails if the file cannot be read, or is sound but no checkpoint of that step
