@@ -20,7 +20,8 @@ short_text text_bytes(size_t size_bytes)
     for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         size /= 1024;
     short_text out;
-    snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0 && size < 100, size, units[unit]);
+    snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0 && size < 100, size,
+             size_bytes == 1 ? "byte" : units[unit]);
     return out;
 }
 

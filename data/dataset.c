@@ -75,6 +75,7 @@ static status read_whole(dataset **out, const store_request *request, bool with_
                                .detection = store->detection,
                                .generated = store->generated,
                                .host_bytes = store->host_bytes,
+                               .opening_bytes = store->opening_bytes,
                                .has_files = format->path != NULL};
     return OK;
 }

@@ -53,6 +53,7 @@ typedef struct {
     bool generated;                 /* synthetic samples or generated scenes, not real data */
     const char *description;        /* for the banner: where it is from, and boxes per class */
     size_t host_bytes;              /* memory that the set holds */
+    size_t opening_bytes;           /* more that opening it took, and gave back */
     bool has_files;                 /* each sample is an image file: see dataset_path */
     const char *const *class_names; /* of a classifier: `classes` of them, or NULL if it has none */
     int unused_classes; /* the last of `classes`: outputs of the model that the data does not name

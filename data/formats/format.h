@@ -23,7 +23,8 @@ typedef struct {
     bool detection, generated;
     char *origin; /* where the samples are from; the store's owner frees it */
     size_t host_bytes;
-    void *state; /* the format's own */
+    size_t opening_bytes; /* taken beside those while it was opened */
+    void *state;          /* the format's own */
 } sample_store;
 
 typedef struct {

@@ -150,6 +150,14 @@ static status place(plan *p, code *c, backend *be)
     return OK;
 }
 
+static size_t transient_bytes(const code *c, const instruction *ins)
+{
+    size_t size_bytes = code_scratch_bytes(c, ins->workspace);
+    for (const value_id *id = ins->ids.out; id < ins->ids.out + CALL_MAX_OUTPUTS; id++)
+        size_bytes += c->values[*id].transient ? code_scratch_bytes(c, *id) : 0;
+    return size_bytes;
+}
+
 static status measure_layers(plan *p)
 {
     const code *c = &p->programs[p->options.rule ? PROGRAM_PASS : PROGRAM_EVALUATE];
@@ -158,7 +166,7 @@ static status measure_layers(plan *p)
     for (int i = 0; uncounted && p->layers && i < c->count; i++) {
         const instruction *ins = &c->instructions[i];
         size_t *workspace_bytes = &p->layers[ins->origin.node].workspace_bytes;
-        *workspace_bytes = larger(*workspace_bytes, code_scratch_bytes(c, ins->workspace));
+        *workspace_bytes = larger(*workspace_bytes, transient_bytes(c, ins));
         for (int k = 0; k < CALL_MAX_OPERANDS; k++) {
             value_id id = code_whole(c, ins->ids.all[k]);
             if (ins->origin.backward && uncounted[id])

@@ -46,7 +46,7 @@ typedef struct {
 /* One node's part in a pass, on one lane. */
 typedef struct {
     size_t kept_bytes;      /* from the forward pass for the backward one */
-    size_t workspace_bytes; /* of its hungriest kernel */
+    size_t workspace_bytes; /* of its hungriest kernel, with the weights' gradient */
 } plan_layer;
 
 typedef struct {

@@ -56,10 +56,28 @@ host_bytes host_bytes_without_cache(const job *j)
     return b;
 }
 
+static size_t opening_bytes(const dataset *set)
+{
+    return set ? dataset_describe(set)->opening_bytes : 0;
+}
+
+/* Reading a long list is over before the arena and the loader exist, but it may be the peak. */
+static size_t opening_excess(const job *j, const host_bytes *b)
+{
+    size_t opening =
+        program_start_bytes(j) + b->index +
+        (size_t)max_i64((int64_t)opening_bytes(j->train), (int64_t)opening_bytes(j->val));
+    size_t running = b->total + (j->device.is_gpu ? 0 : plan_measure(j->plan).total);
+    return opening > running ? opening - running : 0;
+}
+
 host_bytes host_bytes_plan(const job *j)
 {
     host_bytes b = host_bytes_without_cache(j);
     b.cache = j->train ? caches_bytes(j) : 0;
     b.total += b.cache;
+    size_t excess = opening_excess(j, &b);
+    b.index += excess;
+    b.total += excess;
     return b;
 }

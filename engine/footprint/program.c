@@ -136,11 +136,16 @@ static size_t mpi_bytes(const job *j)
     return MPI_BYTES + (size_t)host_node_ranks(j) * MPI_NEIGHBOUR_BYTES + (size_t)summed;
 }
 
+size_t program_start_bytes(const job *j)
+{
+    return sizes_of(&j->device).process_kib * KIB + mpi_bytes(j) +
+           (j->device.is_gpu ? CUDA_ALLOWANCE_BYTES : 0);
+}
+
 size_t program_bytes(const job *j)
 {
     const plan_options *options = &j->plan->options;
     size_t threads =
         (size_t)options->lanes * (size_t)options->threads + (size_t)j->cfg->data.workers;
-    return sizes_of(&j->device).process_kib * KIB + threads * THREAD_BYTES + mpi_bytes(j) +
-           kernel_bytes(j->plan, &j->device) + (j->device.is_gpu ? CUDA_ALLOWANCE_BYTES : 0);
+    return program_start_bytes(j) + threads * THREAD_BYTES + kernel_bytes(j->plan, &j->device);
 }

@@ -6,4 +6,7 @@
 
 size_t program_bytes(const job *j);
 
+/* The part of that which is there before any kernel is made. */
+size_t program_start_bytes(const job *j);
+
 #endif

@@ -27,6 +27,20 @@ static void print_reason(FILE *out, const job *j)
                 text_bytes(asked->available_bytes).text);
 }
 
+/* The lightest recomputation that would hold the pass as asked, or none. */
+static recompute_level level_to_keep_pass(const job *j)
+{
+    config settings = *j->cfg;
+    settings.run.pass_size = j->fit.given.pass_size;
+    for (recompute_level level = j->fit.shape.recompute + 1; level <= RECOMPUTE_MOST; level++) {
+        job_cost cost;
+        job_shape whole = {SHAPE_AS_ASKED, SHAPE_AS_ASKED, level};
+        if (job_cost_with(&cost, j, settings, whole) == OK && cost_excess(&cost) <= 0)
+            return level;
+    }
+    return RECOMPUTE_NONE;
+}
+
 static void print_split(FILE *out, const job *j)
 {
     const batching *b = &j->batching;
@@ -43,6 +57,13 @@ static void print_split(FILE *out, const job *j)
     fprintf(out,
             "That changes the result: BatchNorm's statistics now come from %d sample%s, not %d.\n",
             b->pass_size, text_plural(b->pass_size), asked);
+    recompute_level level =
+        j->fit.asked.bytes > j->fit.asked.available_bytes ? level_to_keep_pass(j) : RECOMPUTE_NONE;
+    if (level == RECOMPUTE_NONE)
+        return;
+    banner_label(out, "");
+    fprintf(out, "With run.recompute=%s the pass would fit whole, and the result would be kept.\n",
+            recompute_name(level));
 }
 
 static void print_automatic_batch(FILE *out, const job *j)
@@ -52,7 +73,8 @@ static void print_automatic_batch(FILE *out, const job *j)
     fprintf(out, "train.batch_size = auto is %d: %s.\n", j->cfg->train.batch_size,
             b->global_batch == b->samples ? "a step then takes all the data"
             : b->exact                    ? "the grains that the ranks can run at one time"
-                                          : "the largest that fits");
+            : b->pass_size == j->fit.given.pass_size ? "the most that run.pass_size allows"
+                                                     : "the largest that fits");
 }
 
 static void print_recomputation(FILE *out, const job *j, const char *label)
@@ -97,4 +119,10 @@ void fit_describe(FILE *out, const job *j)
     }
     if (recomputes)
         print_recomputation(out, j, changed ? "" : "Fitted");
+    if (pass_size < job_least_pass(j)) {
+        banner_label(out, "Warning");
+        fputs("With one sample a pass, BatchNorm on a 1x1 map gives a constant, and the layers "
+              "before it cannot learn; use larger passes or model.freeze_batch_norm.\n",
+              out);
+    }
 }

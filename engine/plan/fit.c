@@ -11,6 +11,8 @@ typedef struct {
     job *job;
     job_shape shape;
     bool over_lanes;
+    int least; /* stands for any smaller size; 0 until a size of 1 proves useless */
+    int most;
     int64_t total; /* a rank's samples or passes in a step, to divide evenly; or 0 */
 } attempt;
 
@@ -27,15 +29,19 @@ static status compile_once(job *j, job_shape shape)
 static job_shape resized(const attempt *a, int size)
 {
     job_shape shape = a->shape;
-    *(a->over_lanes ? &shape.lanes : &shape.pass_size) = size;
+    *(a->over_lanes ? &shape.lanes : &shape.pass_size) = (int)max_i64(size, a->least);
     return shape;
 }
 
 /* A failure to plan is put down to the size, until the least size fails too. */
 static status measure(double *excess, void *context, int size)
 {
-    const attempt *a = context;
+    attempt *a = context;
     status st = compile_once(a->job, resized(a, size));
+    if (st == OK && size == 1 && !a->over_lanes) {
+        a->least = (int)min_i64(job_least_pass(a->job), a->most);
+        st = compile_once(a->job, resized(a, size));
+    }
     job_cost cost = job_cost_now(a->job);
     *excess = cost_excess(&cost);
     return st == ERR_MEMORY || size == 1 ? st : OK;
@@ -48,11 +54,12 @@ static int even_out(void *context, int size)
     return total ? (int)ceil_div(total, ceil_div(total, size)) : size;
 }
 
-/* Lowers a field of a->shape from `most` until it fits, or else to 1. */
+/* Lowers a field of a->shape from `most` until it fits, or else to the least. */
 static status shrink(bool *fits, attempt *a, int most, const size_trial *known)
 {
     size_search search = {most, measure, even_out, a};
     int size;
+    a->most = most;
     TRY(search_largest(&size, &search, known, known != NULL));
     *fits = size > 0;
     if (size < most || a->job->fit.chooses_batch)

@@ -10,9 +10,9 @@ typedef struct {
     outlook_column *column;
 } column_search;
 
-static status measure_size(job_cost *out, const job *j, outlook_column *column, int size)
+static status measure_size(job_cost *out, const job *j, outlook_column *column, int size, int lanes)
 {
-    job_shape shape = {SHAPE_AS_ASKED, j->plan->options.lanes, column->recompute};
+    job_shape shape = {SHAPE_AS_ASKED, lanes, column->recompute};
     TRY(job_cost_with(out, j, job_settings_for_pass(j, size), shape));
     if (cost_excess(out) <= 0 && size > column->largest.pass_size)
         column->largest = *out;
@@ -23,7 +23,7 @@ static status measure(double *excess, void *context, int size)
 {
     const column_search *s = context;
     job_cost cost;
-    TRY(measure_size(&cost, s->job, s->column, size));
+    TRY(measure_size(&cost, s->job, s->column, size, 1));
     *excess = cost_excess(&cost);
     return OK;
 }
@@ -32,12 +32,13 @@ static status fill_column(outlook_column *column, const outlook *o)
 {
     size_trial known[OUTLOOK_MOST_ROWS];
     for (int i = 0; i < o->size_count; i++) {
-        TRY(measure_size(&column->costs[i], o->job, column, o->sizes[i]));
+        TRY(measure_size(&column->costs[i], o->job, column, o->sizes[i], o->cost.lanes));
         known[i] = (size_trial){o->sizes[i], cost_excess(&column->costs[i])};
     }
     size_search search = {o->most_size, measure, NULL, &(column_search){o->job, column}};
+    /* Lanes give way without changing a bit, so the largest size is that of one. */
     int largest;
-    return search_largest(&largest, &search, known, o->size_count);
+    return search_largest(&largest, &search, known, o->cost.lanes == 1 ? o->size_count : 0);
 }
 
 static void add_size(outlook *o, int64_t size)
@@ -45,7 +46,7 @@ static void add_size(outlook *o, int64_t size)
     int at = 0;
     while (at < o->size_count && o->sizes[at] < size)
         at++;
-    if (size < 1 || size > o->most_size || (at < o->size_count && o->sizes[at] == size))
+    if (size < 1 || (at < o->size_count && o->sizes[at] == size))
         return;
     memmove(o->sizes + at + 1, o->sizes + at, (size_t)(o->size_count++ - at) * sizeof *o->sizes);
     o->sizes[at] = (int)size;
@@ -56,10 +57,11 @@ static void choose_sizes(outlook *o)
 {
     const job *j = o->job;
     int64_t own = o->cost.pass_size;
-    o->most_size = (int)max_i64(job_most_samples(j, o->cost.lanes), own);
+    o->most_size = (int)max_i64(job_most_samples(j, 1), own);
     const int64_t sizes[] = {1, own / 2, own, 2 * own, 4 * own, j->fit.asked.pass_size};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
-        add_size(o, sizes[i]);
+        if (sizes[i] <= max_i64(job_most_samples(j, o->cost.lanes), own))
+            add_size(o, sizes[i]);
 }
 
 static size_t bytes_per_sample(const outlook *o)
@@ -135,6 +137,9 @@ status outlook_take(outlook *out, const job *j)
     find_largest_layers(out);
     TRY(fill_column(&out->columns[0], out));
     out->sample_bytes = bytes_per_sample(out);
+    out->fixed_bytes = (size_t)max_i64((int64_t)cost_fixed_bytes(&out->cost),
+                                       (int64_t)out->columns[0].costs[0].device.total -
+                                           (int64_t)out->sample_bytes);
     bool helps;
     TRY(recomputation_helps(&helps, out));
     out->column_count += helps;

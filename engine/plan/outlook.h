@@ -31,6 +31,7 @@ typedef struct {
     int column_count;
     outlook_column columns[2];
     size_t sample_bytes; /* what one more sample in each pass adds, on average over the sizes */
+    size_t fixed_bytes;  /* the rest of the least size's total */
     int layer_count;
     outlook_layer layers[OUTLOOK_LAYERS]; /* the largest, in order */
 } outlook;

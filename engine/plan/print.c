@@ -33,18 +33,19 @@ static void print_device(FILE *out, const outlook *o)
     print_fixed(out, "gradients", bytes->gradients, o);
     print_fixed(out, "optimizer", bytes->optimizer, o);
     print_growing(out, "activations", bytes->activations, o);
-    print_part(out, "workspace", bytes->workspace, "as the kernels need");
+    print_part(out, "workspace", bytes->workspace,
+               "what kernels' work areas and a layer's gradient add to the peak");
     print_growing(out, "input", bytes->input, o);
     char note[224];
     snprintf(note, sizeof note, "%s bytes; %s is fixed, and a sample more in a pass adds about %s",
-             text_count((int64_t)bytes->total).text, text_bytes(cost_fixed_bytes(&o->cost)).text,
+             text_count((int64_t)bytes->total).text, text_bytes(o->fixed_bytes).text,
              text_bytes(o->sample_bytes).text);
     print_part(out, "total", bytes->total, note);
     if (j->device.is_gpu)
         print_part(out, "allowance", j->fit.room.allowance_bytes,
                    "beside that, for CUDA's context and libraries; an allowance, not measured");
     print_part(out, "available", o->cost.available_bytes,
-               o->cost.available_bytes < o->cost.free_bytes ? "run.memory_limit"
+               o->cost.is_stated  ? "run.memory_limit"
                : j->card          ? "the card's memory, less the allowance"
                : j->device.is_gpu ? "free on the card now, less what the libraries take later"
                                   : "a rank's share of what is free now, less the host's needs");
@@ -103,7 +104,9 @@ static void print_largest(FILE *out, const outlook *o, const outlook_column *col
     const char *key = o->job->batching.exact ? "exact_grain" : "batch_size";
     if (column == o->columns)
         fprintf(out, "The largest %s that fits%s: ", key,
-                o->job->batching.exact ? "" : " in one pass");
+                !o->job->batching.exact ? " in one pass"
+                : o->cost.lanes > 1     ? ", one at a time"
+                                        : "");
     else
         fprintf(out, "With run.recompute=%s: ", recompute_name(column->recompute));
     if (cost->pass_size)
@@ -221,8 +224,9 @@ status outlook_print_json(FILE *out, const outlook *o)
         precision_name(j->graph->precision), "ranks", j->rank_count, "has_data", j->train != NULL,
         "batch_size", j->cfg->train.batch_size, "global_batch", (json_int_t)b->global_batch,
         "pass_size", b->pass_size, "passes", (json_int_t)batching_pass_count(b, 0, 0), "lanes",
-        o->cost.lanes, "recompute", recompute_name(j->fit.shape.recompute), "fixed_bytes",
-        whole(cost_fixed_bytes(&o->cost)), "sample_bytes", whole(o->sample_bytes), "live_bytes",
+        o->cost.lanes, "recompute",
+        recompute_name(j->plan->recomputed_share > 0 ? j->fit.shape.recompute : RECOMPUTE_NONE),
+        "fixed_bytes", whole(o->fixed_bytes), "sample_bytes", whole(o->sample_bytes), "live_bytes",
         whole(j->plan->live_bytes), "host_parts", host_json(&o->host), "largest_layers",
         layers_json(o), "tables", columns_json(o));
     return json_write_line(out, "standard output", all);

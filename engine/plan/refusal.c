@@ -20,6 +20,16 @@ static status would_fit(bool *out, const job *j, config settings, job_shape shap
     return OK;
 }
 
+/* A value from `least` to `most`. */
+static short_text limit_text(size_t least, size_t most)
+{
+    short_text out;
+    size_t rounded = align_up(least, 1024);
+    snprintf(out.text, sizeof out.text, "%zu%s", rounded <= most ? rounded / 1024 : least,
+             rounded <= most ? "KiB" : "");
+    return out;
+}
+
 static void offer_more_room(refusal *r)
 {
     const job *j = r->job;
@@ -27,7 +37,10 @@ static void offer_more_room(refusal *r)
     size_t needed = r->cost.device.total, limit = j->cfg->run.memory_limit;
     size_t whole = room->free_bytes * (size_t)room->sharers;
     if (needed <= r->cost.free_bytes)
-        OFFER(r, "raise run.memory_limit to %zuKiB", (needed + 1023) / 1024);
+        OFFER(r, "%s%s%s",
+              r->cost.is_stated ? "raise run.memory_limit to " : "set run.memory_limit=",
+              limit_text(needed, r->cost.free_bytes).text,
+              r->cost.is_stated ? "" : ", which leaves less to spare");
     else if (room->sharers > 1 && needed + r->cost.host_bytes <= whole &&
              (!limit || needed <= limit))
         OFFER(r, "start %s",
@@ -65,9 +78,10 @@ static status offer_grain(refusal *r)
     TRY(search_largest(&grain, &(size_search){now.size, measure_grain, NULL, r}, &now, 1));
     config plain = *j->cfg;
     plain.train.exact_grain = 0;
+    grain = grain < job_least_pass(j) ? 0 : grain;
     bool fits = grain > 0;
     if (!fits)
-        TRY(would_fit(&fits, j, plain, (job_shape){1, 1, j->fit.shape.recompute}));
+        TRY(would_fit(&fits, j, plain, (job_shape){job_least_pass(j), 1, j->fit.shape.recompute}));
     if (fits)
         OFFER(r, "set train.exact_grain=%d, which %s", grain,
               grain ? "changes the result" : "gives up exact mode and its 8-byte sums");
@@ -133,7 +147,7 @@ static void say_room(char *text, size_t capacity, const refusal *r)
 {
     const job *j = r->job;
     size_t available = r->cost.available_bytes;
-    bool stated = available < r->cost.free_bytes;
+    bool stated = r->cost.is_stated;
     text_append(text, capacity, ", and %s %s (%zu bytes)",
                 stated             ? "run.memory_limit is"
                 : j->device.is_gpu ? "its GPU has"
@@ -161,7 +175,7 @@ status fit_refuse(const job *j)
                     j->purpose == JOB_TRAIN ? "Parameters, gradients and optimizer state"
                                             : "Parameters",
                     text_bytes(fixed).text);
-    bool stated = r.cost.available_bytes < r.cost.free_bytes;
     return fail(ERR_INPUT, "%s: %s; %s",
-                stated ? config_where(j->cfg, "run.memory_limit") : j->cfg->path, text, r.cures);
+                r.cost.is_stated ? config_where(j->cfg, "run.memory_limit") : j->cfg->path, text,
+                r.cures);
 }

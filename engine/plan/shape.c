@@ -4,6 +4,7 @@
 #include "engine/eval/validate.h"
 #include "engine/footprint/host.h"
 #include "engine/models/model.h"
+#include "engine/ops/op.h"
 #include "engine/run/choices.h"
 
 #include <stdlib.h>
@@ -21,6 +22,18 @@ int job_most_samples(const job *j, int passes_per_step)
     int64_t passes = (int64_t)passes_per_step * j->rank_count;
     return (int)max_i64(min_i64(ceil_div(training_samples(j), passes), CONFIG_MAX_BATCH / passes),
                         1);
+}
+
+int job_least_pass(const job *j)
+{
+    const graph *g = j->graph;
+    for (int i = 0; j->purpose == JOB_TRAIN && i < g->node_count; i++) {
+        const graph_node *node = &g->nodes[i];
+        if (node->op == &op_batch_norm && !node->params.norm.frozen &&
+            shape_area(&g->tensors[node->output].shape) == 1)
+            return 2;
+    }
+    return 1;
 }
 
 /* As many samples as all ranks hold at one time. */
@@ -114,6 +127,11 @@ static size_t firm_host_bytes(const job *j)
     return host.total - host.cache;
 }
 
+static size_t bytes_left(size_t of, size_t taken)
+{
+    return of > taken ? of - taken : 0;
+}
+
 job_cost job_cost_now(const job *j)
 {
     if (!j->plan)
@@ -123,9 +141,10 @@ job_cost job_cost_now(const job *j)
                      .device = plan_measure(j->plan),
                      .recomputed_share = j->plan->recomputed_share};
     cost.host_bytes = j->device.is_gpu ? 0 : firm_host_bytes(j);
-    size_t share = j->fit.room.free_bytes, limit = j->cfg->run.memory_limit;
-    cost.free_bytes = share > cost.host_bytes ? share - cost.host_bytes : 0;
-    cost.available_bytes = limit && limit < cost.free_bytes ? limit : cost.free_bytes;
+    size_t safe = j->fit.room.free_bytes, limit = j->cfg->run.memory_limit;
+    cost.free_bytes = bytes_left(safe + j->fit.room.reserve_bytes, cost.host_bytes);
+    cost.is_stated = limit && limit <= cost.free_bytes;
+    cost.available_bytes = cost.is_stated ? limit : bytes_left(safe, cost.host_bytes);
     return cost;
 }
 

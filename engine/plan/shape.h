@@ -13,8 +13,9 @@ typedef struct {
     int pass_size, lanes;
     plan_bytes device;      /* all zero if this shape cannot be planned */
     size_t host_bytes;      /* that share the arena's memory and do not yield to it */
-    size_t free_bytes;      /* for the arena, beside those */
-    size_t available_bytes; /* the same, within run.memory_limit */
+    size_t free_bytes;      /* for the arena, beside those and with nothing kept back */
+    size_t available_bytes; /* run.memory_limit if that much is free, or else what is safe */
+    bool is_stated;         /* it is the former */
     double recomputed_share;
 } job_cost;
 
@@ -33,6 +34,10 @@ config job_settings_for_pass(const job *j, int size);
 
 /* The most samples that a pass on each rank can have, given the data and the largest batch. */
 int job_most_samples(const job *j, int passes_per_step);
+
+/* The fewest samples in a pass that the job's model can learn from. BatchNorm makes a constant of a
+ * single value, so where it has one value a sample, that is 2. */
+int job_least_pass(const job *j);
 
 /* In bytes, as search_largest wants it. */
 double cost_excess(const job_cost *cost);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import ENVIRONMENT, assert_same_weights, command, read_weights, train, trainer
-from planning import chain, plan, planned_bytes
+from planning import HEAD, chain, plan, planned_bytes
 
 A100 = {"SIM_GPU": "A100"}
 BOTH = [None, pytest.param(A100, marks=pytest.mark.cuda)]
@@ -181,3 +181,35 @@ def test_ranks_that_share_a_card_divide_its_free_memory():
     assert run.summary["device_bytes_peak"] == planned_bytes(
         config, "--ranks=2", gpu=card, **settings
     )
+
+
+def test_a_pass_never_shrinks_to_where_batch_norm_is_a_constant():
+    config = chain()
+    config.write_text(config.read_text().replace(HEAD, "[layer lone]\ntype = batch_norm\n" + HEAD))
+    fixed = {"run_recompute": "off"}
+    assert "cannot learn" in trainer("plan", config, "run.pass_size=1").stdout
+    two = room_for(config, 2, **fixed)
+    for batch in (64, "auto"):
+        settings = {"train_batch_size": batch, **fixed}
+        assert plan(config, run_memory_limit=two, **settings)["pass_size"] == 2
+        refused = plan(config, run_memory_limit=two - 1, status=2, **settings)
+        assert refused["device_bytes"]["total"] == two
+    grain = ["train.exact_grain=4", "run.recompute=off", f"run.memory_limit={two - 1}"]
+    assert "exact_grain" not in trainer(config, *grain, status=2).stderr
+
+
+def test_a_split_that_changes_batch_norm_offers_recomputation():
+    config = chain(depth=8, norm=True)
+    limit = f"run.memory_limit={planned_bytes(config, run_recompute='on')}"
+    assert "With run.recompute=on the pass would fit whole" in trainer("plan", config, limit).stdout
+    assert plan(config, limit, run_recompute="on")["passes"] == 1
+
+
+@pytest.mark.cuda
+def test_a_stated_limit_may_spend_the_allowance():
+    config = chain()
+    settings = ["train.batch_size=1", "train.steps=1", "run.recompute=off"]
+    card = {"SIM_MEMORY_BYTES": planned_bytes(config, *settings, gpu={}) + 4096}
+    errors = trainer(config, *settings, gpu=card, status=2).stderr
+    cure = re.search(r"set (run.memory_limit=\w+)", errors)[1]
+    assert train(config, *settings, cure, gpu=card).summary["steps"] == 1

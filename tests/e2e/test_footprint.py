@@ -107,6 +107,16 @@ def test_a_memory_cache_of_mixed_sizes(scratch):
     assert_planned(config, data_cache="memory", **settings)
 
 
+def test_reading_a_long_table_can_be_the_peak(scratch):
+    write_photos(400, (32, 32))
+    rows = (f"images/{n % 2}/{n if n > 1 else 0}.jpg,{n % 2},{'x' * 250_000}\n" for n in range(400))
+    with open("table.csv", "w") as table:
+        table.write("image,label,notes\n")
+        table.writelines(rows)
+    config = layers(TINY + LINEAR.format("head", 2))
+    assert_planned(config, data_format="csv", data_train="table.csv", data_shape="3x32x32")
+
+
 def test_a_survey_of_files_is_repeatable_and_passes_over_bad_ones(scratch):
     write_photos(600, (400, 200), progressive=True, subsampling=0)
     Path("images/0/empty.jpg").touch()

@@ -268,8 +268,11 @@ status listing_open(sample_store *store, const store_request *request, status (*
 {
     listing l = {.request = request};
     status st = text_read(&l.text, request->path, MAX_LIST_BYTES);
-    if (st == OK)
+    if (st == OK) {
+        store->opening_bytes = strlen(l.text);
         st = parse(&l);
+    }
+    store->opening_bytes += (size_t)l.count * sizeof *l.rows;
     if (st == OK)
         st = build_index(store, &l);
     finder_release(&l.finder);
