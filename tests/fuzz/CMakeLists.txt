@@ -18,6 +18,8 @@ add_library(fuzz_replay OBJECT harness/replay.c)
 
 add_library(fuzz_sets STATIC targets/sets.c)
 target_link_libraries(fuzz_sets PUBLIC trainer_data)
+add_library(fuzz_tensors STATIC targets/tensors.c)
+target_link_libraries(fuzz_tensors PUBLIC trainer_engine)
 
 add_custom_target(fuzzers)
 
@@ -35,3 +37,4 @@ add_fuzz_target(config trainer_config)
 add_fuzz_target(idx fuzz_sets PkgConfig::ZLIB)
 add_fuzz_target(labels fuzz_sets)
 add_fuzz_target(lists fuzz_sets)
+add_fuzz_target(safetensors fuzz_tensors)

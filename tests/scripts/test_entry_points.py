@@ -40,10 +40,10 @@ def test_a_failed_build_stops_everything(machine, script):
 
 
 @pytest.mark.parametrize(("ci", "werror"), [("", "OFF"), ("true", "ON")])
-def test_both_presets_are_tested_and_only_ci_refuses_warnings(machine, ci, werror):
+def test_all_presets_are_tested_and_only_ci_refuses_warnings(machine, ci, werror):
     assert machine.run("test", CI=ci).returncode == 0
-    assert [call[1] for call in calls_to(machine, "ctest")] == ["release", "sanitizers"]
-    assert sum(f"-DTRAINER_WERROR={werror}" in call for call in calls_to(machine, "cmake")) == 2
+    assert [call[1] for call in calls_to(machine, "ctest")] == ["release", "sanitizers", "threads"]
+    assert sum(f"-DTRAINER_WERROR={werror}" in call for call in calls_to(machine, "cmake")) == 3
 
 
 def test_bench_refuses_a_python_without_torch(machine):
