@@ -33,6 +33,8 @@ function(add_fuzz_target name)
   set_tests_properties(fuzz_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 60)
 endfunction()
 
+add_fuzz_target(checkpoint fuzz_tensors)
+target_include_directories(fuzz_checkpoint SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 add_fuzz_target(config trainer_config)
 add_fuzz_target(idx fuzz_sets PkgConfig::ZLIB)
 add_fuzz_target(labels fuzz_sets)

@@ -12,7 +12,7 @@ add_custom_target(threaded_tests DEPENDS race_canary)
 add_executable(test_streams ../engine/test_streams.c)
 target_link_libraries(test_streams PRIVATE test_support trainer_kernels)
 
-foreach(name data_loader data_skipping loader_caches streams)
+foreach(name checkpoint_writer data_loader data_skipping loader_caches streams)
   add_dependencies(threaded_tests test_${name})
   add_test(NAME threads_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh
     $<TARGET_FILE:race_canary> $<TARGET_FILE:test_${name}>)

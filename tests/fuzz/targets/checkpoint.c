@@ -1,0 +1,152 @@
+/* The parts of assemble_file make the checkpoint of step 2, in a folder that has a sound one of
+ * step
+ * 1. Its checksum is put right, unless `unsealed` is chosen. A run then continues from the folder,
+ * in fp16 with `fp16`. A third part picks a bit to flip afterwards. */
+#include "base/hash.h"
+#include "engine/checkpoint/contents.h"
+#include "engine/io/checksum.h"
+#include "kernels/math/step.h"
+#include "tests/fuzz/targets/tensors.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define FOLDER "checkpoints"
+#define GIVEN FOLDER "/step-00000002.safetensors"
+#define RESAVED_FOLDER "resaved"
+
+enum { EARLIER_STEP = 1, STEP = 2 };
+
+typedef struct {
+    weights_file file;
+    state_source from;
+} departure;
+
+static int set_count(const job *j)
+{
+    return 1 + j->plan->layout.optimizer_state_count;
+}
+
+static status write_contents(byte_sink to, void *context)
+{
+    const departure *d = context;
+    return weights_write(to, d->from, &d->file);
+}
+
+static void save(const job *j, const char *folder, int64_t step)
+{
+    char path[PATH_MAX];
+    checkpoint_moment moment = {.step = step};
+    checkpoint_notes notes = {0};
+    expect(checkpoint_path(path, folder, step) == OK && digest_data(&moment.data, j->train) == OK);
+    expect(checkpoint_notes_take(&notes, j, &moment) == OK);
+    departure d = {{path, j->graph, &j->plan->layout, set_count(j), notes.pairs},
+                   executor_source(j->executor)};
+    file_draft draft;
+    expect(draft_begin(&draft, path) == OK);
+    expect(draft_end(&draft, checksum_write(&draft, (file_contents){write_contents, &d})) == OK);
+    checkpoint_notes_release(&notes);
+}
+
+void target_prepare(void)
+{
+    expect(folder_create(FOLDER) == OK && folder_create(RESAVED_FOLDER) == OK);
+    save(tiny_job(false), FOLDER, EARLIER_STEP);
+}
+
+/* From the format's description, and not by the code under test. Returns whether there was a place
+ * for the digits. */
+static bool seal(char *file, size_t size_bytes)
+{
+    static const char key[] = "\"trainer_checksum\":\"";
+    enum { DIGITS = 16 };
+    char *found = memmem(file, size_bytes, key, strlen(key)), digits[DIGITS + 1];
+    if (!found || (size_t)(found - file) + strlen(key) + DIGITS > size_bytes)
+        return false;
+    memset(found + strlen(key), '0', DIGITS);
+    snprintf(digits, sizeof digits, "%016" PRIx64, (uint64_t)XXH3_64bits(file, size_bytes));
+    memcpy(found + strlen(key), digits, DIGITS);
+    return true;
+}
+
+/* The step to continue from, or 0. The file is never passed over in silence. */
+static int64_t choose(checkpoint_facts *facts)
+{
+    char warnings[256] = "";
+    FILE *out = fmemopen(warnings, sizeof warnings - 1, "w");
+    expect(out);
+    int64_t step;
+    bool found = accepted(checkpoint_choose(&step, facts, FOLDER, out));
+    fclose(out);
+    expect(found ? step == STEP || step == EARLIER_STEP : step == 0);
+    expect((step == EARLIER_STEP) == (strstr(warnings, GIVEN) != NULL));
+    expect(facts->pass_size >= 0);
+    return step;
+}
+
+static bool restore(job *j, const char *folder)
+{
+    bool fits = accepted(checkpoint_check(j, folder, STEP));
+    bool restored = accepted(checkpoint_restore(j, folder, STEP));
+    expect(fits || !restored);
+    free(j->weights_path);
+    j->weights_path = NULL;
+    return restored;
+}
+
+static uint64_t digest_job(const job *j)
+{
+    uint64_t digest;
+    step_state state;
+    expect(digest_state(&digest, j, set_count(j)) == OK);
+    expect(executor_read_step(&state, j->executor) == OK);
+    const loss_scaling *s = &state.scaling;
+    expect(state.step == STEP && s->updates >= 0 && s->updates <= STEP);
+    expect(j->graph->precision != PRECISION_FP16 ||
+           (s->scale >= LOSS_SCALE_MIN && s->scale <= LOSS_SCALE_MAX));
+    double scaling[] = {s->scale, s->updates, s->clean_steps, s->skips_in_row};
+    return hash_bytes(digest, scaling, sizeof scaling);
+}
+
+/* What loads can be saved again, which needs finite values, and comes back over other weights. */
+static void expect_state_survives(job *j)
+{
+    validation_mark best;
+    expect(checkpoint_read_best(&best, FOLDER, STEP) == OK);
+    expect(best.step >= 0 && best.step <= STEP);
+    uint64_t digest = digest_job(j);
+    save(j, RESAVED_FOLDER, STEP);
+    expect(weights_draw(executor_sink(j->executor), j->graph, &j->plan->layout, 1) == OK);
+    expect(restore(j, RESAVED_FOLDER) && digest_job(j) == digest);
+}
+
+static void expect_flip_is_found(char *file, size_t size_bytes, span picker)
+{
+    uint64_t bit = hash_bytes(0, picker.data, picker.size) % (8 * size_bytes);
+    file[bit / 8] ^= (char)(1 << bit % 8);
+    put_file(GIVEN, (span){file, size_bytes});
+    checkpoint_facts facts;
+    expect(choose(&facts) == EARLIER_STEP);
+}
+
+bool target_run(span choices, span parts)
+{
+    size_t size_bytes;
+    char *file = assemble_file(&size_bytes, choices, &parts);
+    bool sealed = !chosen(choices, "unsealed") && seal(file, size_bytes);
+    put_file(GIVEN, (span){file, size_bytes});
+    job *j = tiny_job(chosen(choices, "fp16"));
+    checkpoint_facts facts;
+    bool good = choose(&facts) == STEP && restore(j, FOLDER);
+    if (good)
+        expect_state_survives(j);
+    /* Only format 2 has kinds, and promises a checksum. */
+    if (good && sealed && facts.kind != CHECKPOINT_UNKNOWN)
+        expect_flip_is_found(file, size_bytes, parts);
+    free(file);
+    return good;
+}
