@@ -54,10 +54,16 @@ def test_a_run_never_starts_again_unasked(job):
     assert checkpoint(8, Path("runs/job.old-1")).read_bytes() == before[checkpoint(8)]
 
 
-def test_lost_metrics_do_not_lose_the_run(job):
+def test_damaged_or_lost_metrics_do_not_lose_the_run(job):
     trainer(*job)
+    metrics = RUN.folder / "metrics.jsonl"
+    flip(metrics, at=0)
+    before = metrics.read_bytes()
     RUN.interrupt(8)
-    (RUN.folder / "metrics.jsonl").unlink()
+    trainer(*job)
+    assert metrics.read_bytes() == before
+    RUN.interrupt(8)
+    metrics.unlink()
     assert "will lack steps 1 to 8" in trainer(*job).stderr
     assert RUN.series("step") == [9, 10, 11, 12, 12]
 

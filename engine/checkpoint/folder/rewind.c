@@ -8,21 +8,23 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The size of the lines up to the one for `step` itself. A crash may have cut the last short. */
+/* The size of the lines up to the one for `step` itself. A crash may have cut the last short. A
+ * damaged line before that stays, so that the sound ones after it can. */
 static off_t metrics_bytes_through(int64_t *seen, FILE *metrics, int64_t step)
 {
     char *line = NULL;
     size_t capacity = 0;
-    off_t kept = 0;
-    for (*seen = 0; *seen < step;) {
-        ssize_t length = getline(&line, &capacity, metrics);
-        json_t *row = length > 0 && line[length - 1] == '\n' ? json_loads(line, 0, NULL) : NULL;
+    off_t kept = 0, passed = 0;
+    *seen = 0;
+    for (ssize_t length; *seen < step && (length = getline(&line, &capacity, metrics)) > 0;) {
+        passed += length;
+        json_t *row = line[length - 1] == '\n' ? json_loads(line, 0, NULL) : NULL;
         int64_t row_step = json_integer_value(json_object_get(row, "step"));
         json_decref(row);
-        if (row_step < 1 || row_step > step)
-            break;
-        *seen = row_step;
-        kept += length;
+        if (row_step >= 1 && row_step <= step) {
+            *seen = row_step;
+            kept = passed;
+        }
     }
     free(line);
     return kept;
