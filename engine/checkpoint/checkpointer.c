@@ -155,17 +155,18 @@ static status reassure(status st)
                 status_message());
 }
 
-/* Collective. */
+/* Collective, like the next. */
+static status check_and_save(checkpointer *c, int64_t step, checkpoint_kind kind, bool goes_on)
+{
+    TRY(ranks_check_weights(c->job, step));
+    return comm_agree(c->job->ranks, c->writer ? reassure(begin_save(c, step, kind, goes_on)) : OK);
+}
+
 static status save(checkpointer *c, int64_t step, checkpoint_kind kind, bool goes_on)
 {
-    job *j = c->job;
     if (step <= c->saved_step)
         return OK;
-    TRY(ranks_check_weights(j, step));
-    status st = OK;
-    if (c->writer)
-        st = MARKED(&j->device, "checkpoint", begin_save(c, step, kind, goes_on));
-    TRY(comm_agree(j->ranks, reassure(st)));
+    TRY(MARKED(&c->job->device, "checkpoint", check_and_save(c, step, kind, goes_on)));
     c->saved_step = step;
     return OK;
 }
@@ -186,8 +187,7 @@ status checkpointer_note_validation(checkpointer *c, int64_t step, const json_t 
     if (!is_best)
         return OK;
     TRY(save(c, step, CHECKPOINT_BEST, true));
-    /* A longer run would not have validated here, so one that follows goes on from the best before.
-     */
+    /* A longer run would not validate here, so it goes on from the best before. */
     int64_t period = job_validation_period(c->job);
     c->spare_step = period && step % period ? c->best.step : 0;
     c->best = mark;

@@ -37,7 +37,7 @@ static status add_pixels(uint64_t *digest, const dataset *set)
     for (int64_t i = 0; st == OK && i < count; i += ceil_div(count, PIXEL_SAMPLES)) {
         image view;
         st = dataset_read(&view, &storage, set, i);
-        if (st == OK)
+        if (st == OK && view.pixels)
             *digest = XXH64(view.pixels, image_bytes(view.shape), *digest);
     }
     buffer_release(&storage);

@@ -212,7 +212,9 @@ def test_a_job_waits_for_the_folder_before_it_looks_inside(job):
     assert "another job is using this folder (process 7 on node3)" in errors
 
     requeued = ENVIRONMENT | {"SLURM_RESTART_COUNT": "1"}
-    with subprocess.Popen([TRAINER, *job], env=requeued, stdout=subprocess.PIPE, text=True) as next_:
+    with subprocess.Popen(
+        [TRAINER, *job], env=requeued, stdout=subprocess.PIPE, text=True
+    ) as next_:
         assert "waiting up to 2m00s" in next_.stdout.readline()
         shutil.copytree(finished.folder, RUN.folder, symlinks=True, dirs_exist_ok=True)
         holder.close()

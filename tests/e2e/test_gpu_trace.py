@@ -29,7 +29,7 @@ def test_one_draining_wait_for_k_steps(noisy, ranks):
     run, traces = traced(noisy, ranks, train_steps_per_execution=8, **settings)
     assert run.summary["host_round_trips"] == 5
     for _, *trips in traces:
-        trips[-1] = trips[-1][: trips[-1].index("range validation")]
+        trips[-1] = trips[-1][: trips[-1].index("range checkpoint")]
         assert [trip.count("range reduce and update") for trip in trips] == [1, 8, 8, 8, 1]
         assert [trip.count("wait draining") for trip in trips] == [1] * 5
         assert "wait partial" in trips[1], "the ring of slots never held the host back"
