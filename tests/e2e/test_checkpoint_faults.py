@@ -41,6 +41,7 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_it_used(job):
         assert Path(f"{path}.damaged").read_bytes() == before[path]
 
 
+@pytest.mark.slow
 def test_a_run_never_starts_again_unasked(job):
     trainer(*job)
     RUN.interrupt(8)

@@ -35,6 +35,7 @@ def two_copies(noisy, images, labels):
     return [[*job, f"data.train={name}-images-idx3-ubyte"] for name in "ab"]
 
 
+@pytest.mark.slow
 def test_paths_and_resources_may_differ(noisy):
     first, second = two_copies(noisy, np.zeros((4, 13, 11)), [0, 1, 0, 1])
     done = unlike_ranks([TRAINER, *first], [TRAINER, *second, "data.workers=2", "run.output=b"])
@@ -49,6 +50,7 @@ def test_paths_and_resources_may_differ(noisy):
         (1, [0, 1, 0, 1], "rank 1 has other pixels in its training set"),
     ],
 )
+@pytest.mark.slow
 def test_other_samples_in_memory(noisy, pixel, labels, words):
     assert words in refusal(*two_copies(noisy, np.full((len(labels), 13, 11), pixel), labels))
 
@@ -60,6 +62,7 @@ def test_a_detectors_other_boxes(detector, scenes):
     assert "other labels in its validation set" in refusal([detector], [detector, "data.train=set"])
 
 
+@pytest.mark.slow
 def test_other_starting_weights(noisy):
     for value in (0, 1):
         write_weights(f"w{value}", {"conv.bias": np.full(16, value)})

@@ -70,6 +70,7 @@ def test_the_newest_the_best_and_the_last_are_kept(noisy, every):
     assert link.resolve() == checkpoint(best).resolve()
 
 
+@pytest.mark.slow
 def test_samples_before_the_checkpoint_are_not_decoded_again(detector, scenes):
     shutil.copytree(scenes, "set")
     job = [detector, "data.train=set", "data.shuffle=false", "train.steps=3"]

@@ -9,6 +9,7 @@ from saving import LIGHT, RUN, contents, saved
 
 
 @pytest.mark.parametrize("longer", [["train.steps=20"], ["train.steps=", "train.epochs=4"]])
+@pytest.mark.slow
 def test_a_finished_run_goes_on_as_the_unbroken_one(noisy, longer):
     job = [noisy, *LIGHT, "optimizer.schedule=step", "optimizer.step_size=7"]
     trainer(*job)
@@ -25,6 +26,7 @@ def test_a_finished_run_goes_on_as_the_unbroken_one(noisy, longer):
 
 
 @pytest.mark.parametrize("setting", ["optimizer.schedule=cosine", "optimizer.warmup_steps=50%"])
+@pytest.mark.slow
 def test_a_schedule_that_stretches_is_named(noisy, setting):
     trainer(noisy, *LIGHT, setting, "train.steps=2")
     output = trainer(noisy, *LIGHT, setting, "train.steps=4").stdout
