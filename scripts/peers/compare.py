@@ -3,8 +3,8 @@
 Both train with batch 2, accumulation 5 and Adam, in fp32, on input held in memory, and get the same
 number of compute threads. PyTorch comes from $PEER_PYTHON, else from a python3 that has it, else
 from build/peer, where it is installed when first needed. Each of these does something else
-instead, and has its own --help: `--input` times the loader, `--memory` compares peak memory, and
-`--footprint` checks `trainer plan` against it.
+instead, and has its own --help: `--input` times the loader, `--memory` compares peak memory,
+`--footprint` checks `trainer plan` against it, and `--recompute` times recomputation.
 """
 
 from __future__ import annotations
