@@ -3,13 +3,16 @@
 #define COMM_CORES_H
 
 #include "comm/comm.h"
+#include "comm/launch.h"
 #include "comm/memory.h"
 
 typedef struct {
-    int per_rank;        /* at least 1, and the same on every rank */
-    int used;            /* by this machine's ranks together */
-    int online;          /* that this machine has */
-    bool bound;          /* whether mpirun's binding leaves some of them unused */
+    int per_rank;  /* at least 1, and the same on every rank */
+    int used;      /* by this machine's ranks together */
+    int online;    /* that this machine has */
+    bool bound;    /* whether mpirun's binding leaves some of them unused */
+    bool confined; /* whether it keeps this rank off some of them, used or not */
+    launch started;
     node_memory memory;  /* of this machine, before any of its ranks has built a job */
     size_t memory_bytes; /* a rank's share of what is free; the same on every rank */
 } core_count;

@@ -28,18 +28,49 @@ static void print_gpus(FILE *out, const job *j)
         fprintf(out, "; NCCL sums over %d GPUs, in %d bucket%s", ranks, buckets,
                 text_plural(buckets));
     fputs(".\n", out);
+    bool srun = j->cores.started.launcher == LAUNCHER_SRUN;
+    if (reduction->method == REDUCE_NCCL && srun && j->gpus.count == 1 &&
+        comm_node_size(j->ranks) > 1) {
+        banner_label(out, "Warning");
+        fputs("Each task sees only its own GPU, as with --gpus-per-task, which can keep NCCL from "
+              "going GPU to GPU. Use --gpus-per-node, or give srun --gpu-bind=none.\n",
+              out);
+    }
     if (reduction->method == REDUCE_SHARED_GPU) {
-        banner_label(out, "");
-        fprintf(out,
-                "%d ranks share %d GPU%s, which NCCL cannot do. Sums go through the host and MPI, "
-                "outside the graphs, and every step waits for that. Start one rank for each GPU.\n",
-                ranks, reduction->cards, text_plural(reduction->cards));
+        banner_label(out, "Warning");
+        fprintf(
+            out,
+            "%d ranks share %d GPU%s, which NCCL cannot do. Sums go through the host and MPI, "
+            "outside the graphs, and every step waits for that. Start one rank for each GPU%s.\n",
+            ranks, reduction->cards, text_plural(reduction->cards),
+            j->cores.started.slurm_cpus ? ": make --ntasks-per-node equal --gpus-per-node" : "");
     }
     if (reduction->cards_differ) {
         banner_label(out, "");
         fputs("The ranks have different cards or libraries, so the bits depend on the split.\n",
               out);
     }
+}
+
+static void warn_of_cores(FILE *out, const core_count *cores, int wanted)
+{
+    const launch *started = &cores->started;
+    bool srun = started->launcher == LAUNCHER_SRUN, too_few = wanted > cores->per_rank;
+    bool srun_bound = srun && cores->used < min_i64(started->slurm_cpus, cores->online);
+    if (!too_few && !cores->bound && !srun_bound)
+        return;
+    banner_label(out, "Warning");
+    fprintf(out, "Each rank has only %d core%s to itself; this machine has %d.", cores->per_rank,
+            text_plural(cores->per_rank), cores->online);
+    if (cores->confined)
+        fputs(" To use them all, give mpirun --bind-to none.", out);
+    else if (srun_bound)
+        fprintf(out, " To use the job's %d here, give srun --cpus-per-task or --cpu-bind=none.",
+                started->slurm_cpus);
+    else if (started->slurm_cpus)
+        fprintf(out, " For more, give sbatch%s --cpus-per-task=%d.", srun ? " and srun" : "",
+                wanted);
+    fputc('\n', out);
 }
 
 static void print_device(FILE *out, const job *j)
@@ -55,14 +86,7 @@ static void print_device(FILE *out, const job *j)
     if (threads)
         fprintf(out, "%d compute thread%s and ", threads, text_plural(threads));
     fprintf(out, "%d loader thread%s\n", j->cfg->data.workers, text_plural(j->cfg->data.workers));
-    int wanted = (int)max_i64(threads, j->cfg->data.workers);
-    bool bound = j->cores.bound;
-    if (wanted > j->cores.per_rank || bound) {
-        banner_label(out, "");
-        fprintf(out, "Each rank has only %d core%s to itself; this machine has %d.%s\n",
-                j->cores.per_rank, text_plural(j->cores.per_rank), j->cores.online,
-                bound ? " To use them all, give mpirun --bind-to none." : "");
-    }
+    warn_of_cores(out, &j->cores, (int)max_i64(threads, j->cfg->data.workers));
 }
 
 static void print_model(FILE *out, const job *j)
