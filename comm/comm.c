@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "comm/launch.h"
+#include "comm/linger.h"
 
 #include <assert.h>
 #include <limits.h>
@@ -103,8 +104,10 @@ void comm_abort_job(int exit_status)
     int started = 0, ended = 1;
     MPI_Initialized(&started);
     MPI_Finalized(&ended);
-    if (started && !ended)
-        MPI_Abort(MPI_COMM_WORLD, exit_status);
+    if (!started || ended)
+        return;
+    linger_prevent();
+    MPI_Abort(MPI_COMM_WORLD, exit_status);
 }
 
 pulse *comm_pulse(const comm *c)
