@@ -215,13 +215,14 @@ static status parse_marks(step_mark *out, int *count, config *cfg, const config_
     return OK;
 }
 
-/* Names go into JSON. A file is UTF-8 by now, but an argument or a variable may not be. */
+/* Names go into JSON as they are. Paths may be in any encoding, so the reader converts nothing. */
 static status check_utf8(const char *text)
 {
     char *repaired = strdup(text);
     status st = repaired ? text_make_utf8(&repaired, "the value") : fail_memory();
     if (st == ERR_INPUT || (st == OK && strcmp(repaired, text) != 0))
-        st = fail(ERR_INPUT, "it is not UTF-8 text; type it in a UTF-8 terminal");
+        st = fail(ERR_INPUT,
+                  "it is not UTF-8 text; save the file as UTF-8, or use a UTF-8 terminal");
     free(repaired);
     return st;
 }

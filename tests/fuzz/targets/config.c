@@ -1,6 +1,7 @@
 /* Up to three parts: an INI file, overrides a line each, and the value of the variable V. In an
- * override, "@" and any byte stand for a key of the table and its "=", so that new keys are reached
- * with no new seed. */
+ * override, "@" and any byte stand for a key of the table and its "=", and one more byte for one of
+ * its choices. So new keys are reached with no new seed. `windows` also reads the file as Notepad
+ * saves it, and `homeless` empties HOME. */
 #include "engine/config/config.h"
 
 #include "base/file.h"
@@ -32,8 +33,15 @@ static char *spell_out(const char *line)
     for (; number >= config_sections[id].key_count; id = (id + 1) % SECTION_COUNT)
         number -= config_sections[id].key_count;
     const char *name = id == SECTION_LAYER ? "a." : id == SECTION_PARAM ? "*." : "";
-    return text_format("%s.%s%s=%s", config_sections[id].name, name,
-                       config_sections[id].keys[number].name, line + 2);
+    const config_key *key = &config_sections[id].keys[number];
+    const char *value = line + 2;
+    if (key->choices && strlen(value) == 1) {
+        const key_choice *choice = key->choices;
+        for (int skipped = (unsigned char)*value; skipped > 0; skipped--)
+            choice = choice[1].name ? choice + 1 : key->choices;
+        value = choice->name;
+    }
+    return text_format("%s.%s%s=%s", config_sections[id].name, name, key->name, value);
 }
 
 /* NULL if it is refused. */
