@@ -7,9 +7,9 @@ if(TRAINER_FUZZ)
   file(GLOB_RECURSE compiler ${PROJECT_SOURCE_DIR}/engine/compile/*.c)
   set_source_files_properties(${compiler}
     TARGET_DIRECTORY trainer_engine PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
-  # Tracing the comparisons of "did you mean" would take half of the config target's time.
+  # Tracing "did you mean" would take half of the time, and fill the corpus with misspellings.
   set_source_files_properties(${PROJECT_SOURCE_DIR}/engine/config/keys/lookup.c
-    TARGET_DIRECTORY trainer_config PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+    TARGET_DIRECTORY trainer_config PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
 # Objects, so that the linker meets the sandbox before the libraries whose calls it diverts.

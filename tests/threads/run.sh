@@ -5,6 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/../../scripts/lib/common.sh"
 
+[[ -x $1 ]] || die "$1 is not built"
 if said=$(TSAN_OPTIONS=symbolize=0 without_randomization "$1" 2>&1); then
     die "$1 has a race, and none was reported"
 elif [[ $said != *"data race"* ]]; then

@@ -1,7 +1,10 @@
 /* The parts of assemble_file make the checkpoint of step 2, in a folder that has a sound one of
  * step
  * 1. Its checksum is put right, unless `unsealed` is chosen. A run then continues from the folder,
- * in fp16 with `fp16`. A third part picks a bit to flip afterwards. */
+ * in fp16 with `fp16`. A third part picks a bit to flip afterwards.
+ *
+ * With `edit`, the first part is changes to a sound header, so that mutations land on the notes: a
+ * line of KEY=VALUE sets a note, and one of KEY alone removes a note or a tensor. */
 #include "base/hash.h"
 #include "engine/checkpoint/contents.h"
 #include "engine/io/checksum.h"
@@ -20,6 +23,8 @@
 #define RESAVED_FOLDER "resaved"
 
 enum { EARLIER_STEP = 1, STEP = 2 };
+
+static const char *const sound_folders[] = {"fp32", "fp16"};
 
 typedef struct {
     weights_file file;
@@ -56,6 +61,39 @@ void target_prepare(void)
 {
     expect(folder_create(FOLDER) == OK && folder_create(RESAVED_FOLDER) == OK);
     save(tiny_job(false), FOLDER, EARLIER_STEP);
+    for (int fp16 = 0; fp16 < 2; fp16++) {
+        job *j = tiny_job(fp16);
+        expect(executor_write_step(j->executor, &(step_state){.scaling.scale = 1}) == OK);
+        expect(folder_create(sound_folders[fp16]) == OK);
+        save(j, sound_folders[fp16], STEP);
+    }
+}
+
+/* The caller frees it. */
+static char *edit_header(span edits, bool fp16)
+{
+    char path[PATH_MAX], *file, *lines = span_text(edits);
+    size_t size_bytes;
+    expect(checkpoint_path(path, sound_folders[fp16], STEP) == OK);
+    expect(file_read(&file, &size_bytes, path, 1 << 20) == OK);
+    json_t *header = json_loads(file + LENGTH_BYTES, JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *notes = json_object_get(header, "__metadata__");
+    expect(notes);
+    json_incref(notes);
+    for (char *rest = lines; rest;) {
+        char *value = strsep(&rest, "\n"), *key = strsep(&value, "=");
+        if (value)
+            json_object_set_new(notes, key, json_string(value));
+        else if (json_object_del(notes, key) != 0)
+            json_object_del(header, key);
+    }
+    char *text = json_dumps(header, JSON_COMPACT);
+    expect(text);
+    json_decref(notes);
+    json_decref(header);
+    free(lines);
+    free(file);
+    return text;
 }
 
 /* From the format's description, and not by the code under test. Returns whether there was a place
@@ -136,10 +174,15 @@ static void expect_flip_is_found(char *file, size_t size_bytes, span picker)
 bool target_run(span choices, span parts)
 {
     size_t size_bytes;
-    char *file = assemble_file(&size_bytes, choices, &parts);
+    bool fp16 = chosen(choices, "fp16");
+    span header = take_part(&parts);
+    char *edited = chosen(choices, "edit") ? edit_header(header, fp16) : NULL;
+    header = edited ? (span){edited, strlen(edited)} : header;
+    char *file = assemble_file(&size_bytes, choices, header, take_part(&parts));
+    free(edited);
     bool sealed = !chosen(choices, "unsealed") && seal(file, size_bytes);
     put_file(GIVEN, (span){file, size_bytes});
-    job *j = tiny_job(chosen(choices, "fp16"));
+    job *j = tiny_job(fp16);
     checkpoint_facts facts;
     bool good = choose(&facts) == STEP && restore(j, FOLDER);
     if (good)

@@ -129,7 +129,8 @@ static bool load_weights(const job *j)
 bool target_run(span choices, span parts)
 {
     size_t size_bytes;
-    char *contents = assemble_file(&size_bytes, choices, &parts);
+    span header = take_part(&parts);
+    char *contents = assemble_file(&size_bytes, choices, header, parts);
     put_file(GIVEN, (span){contents, size_bytes});
     safetensors *file;
     bool good = accepted(safetensors_open(&file, GIVEN));

@@ -17,9 +17,8 @@ static size_t largest_offset(span header)
     return largest;
 }
 
-char *assemble_file(size_t *size_bytes, span choices, span *parts)
+char *assemble_file(size_t *size_bytes, span choices, span header, span data)
 {
-    span header = take_part(parts), data = take_part(parts);
     size_t prefix_bytes = chosen(choices, "raw") ? 0 : LENGTH_BYTES;
     size_t data_bytes = chosen(choices, "short") ? data.size : largest_offset(header);
     data_bytes = prefix_bytes ? data_bytes : 0;
