@@ -143,11 +143,13 @@ static uint64_t digest_job(const job *j)
     expect(digest_state(&digest, j, set_count(j)) == OK);
     expect(executor_read_step(&state, j->executor) == OK);
     const loss_scaling *s = &state.scaling;
-    expect(state.step == STEP && s->updates >= 0 && s->updates <= STEP);
+    const int64_t counts[] = {s->updates, s->clean_steps, s->skips_in_row};
+    expect(state.step == STEP);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        expect(counts[i] >= 0 && counts[i] <= STEP);
     expect(j->graph->precision != PRECISION_FP16 ||
            (s->scale >= LOSS_SCALE_MIN && s->scale <= LOSS_SCALE_MAX));
-    double scaling[] = {s->scale, s->updates, s->clean_steps, s->skips_in_row};
-    return hash_bytes(digest, scaling, sizeof scaling);
+    return hash_bytes(hash_bytes(digest, counts, sizeof counts), &s->scale, sizeof s->scale);
 }
 
 /* What loads can be saved again, which needs finite values, and comes back over other weights. */

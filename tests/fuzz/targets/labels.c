@@ -24,8 +24,8 @@ void target_prepare(void)
 /* Whatever the reader lets through, the loss must be able to use. */
 static void expect_finite_targets(const dataset *set, bool training)
 {
-    enum { SIDE = 64, STRIDE = 16, CELLS = SIDE / STRIDE };
-    float maps[CELLS * CELLS * (TARGET_COVERAGE + COUNT_OF(types))];
+    enum { SIDE = 64, STRIDE = 16, CELLS = (SIDE / STRIDE) * (SIDE / STRIDE) };
+    float maps[CELLS * (TARGET_COVERAGE + COUNT_OF(types))];
     target_options options = {STRIDE, COUNT_OF(types), .coverage_scale = 0.4, .coverage_min = 20};
     int count, trained = 0;
     const labelled_object *objects = dataset_objects(set, 0, &count);
