@@ -226,6 +226,22 @@ static bool must_wait(const loader *input)
     return state ? state->finished < state->slot.request.count : input->has_upcoming;
 }
 
+bool loader_wait(loader *input, double seconds)
+{
+    const int64_t second_ns = 1000000000;
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    int64_t ns = until.tv_nsec + (int64_t)(seconds * (double)second_ns);
+    until = (struct timespec){until.tv_sec + ns / second_ns, ns % second_ns};
+    pthread_mutex_lock(&input->lock);
+    int late = 0;
+    while (must_wait(input) && !late)
+        late = pthread_cond_timedwait(&input->pass_ready, &input->lock, &until);
+    bool ready = !must_wait(input);
+    pthread_mutex_unlock(&input->lock);
+    return ready;
+}
+
 status loader_next(loader_slot **out, loader *input)
 {
     *out = NULL;

@@ -76,6 +76,9 @@ void loader_destroy(loader *input);
  * skipped, fails the call that would have returned it, and every later one. For one thread only. */
 status loader_next(loader_slot **out, loader *input);
 
+/* Whether loader_next would return at once, after waiting up to `seconds` for that. */
+bool loader_wait(loader *input, double seconds);
+
 /* Any thread may call it. */
 loader_totals loader_measure(loader *input);
 

@@ -157,6 +157,11 @@ void feed_destroy(feed *f)
     free(f);
 }
 
+bool feed_wait(feed *f, double seconds)
+{
+    return loader_wait(f->loader, seconds);
+}
+
 status feed_next(loader_slot **out, feed *f)
 {
     TRY(loader_next(out, f->loader));

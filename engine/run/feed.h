@@ -28,6 +28,9 @@ bool feed_cache_is_full(feed *f);
 status feed_start(feed *f, pass_source source, void *context);
 void feed_stop(feed *f);
 
+/* Whether feed_next would return at once, after waiting up to `seconds` for that. */
+bool feed_wait(feed *f, double seconds);
+
 /* Waits for the next pass and fills in its header. *out is NULL after the last. */
 status feed_next(loader_slot **out, feed *f);
 

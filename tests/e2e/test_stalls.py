@@ -12,6 +12,7 @@ from hitches import STEP, Job, hitch, write_files_job
 TIMEOUT = 3
 LONGER_MS = 1500 * TIMEOUT
 HOST = re.escape(socket.gethostname())
+LARGE_IMAGES = {"data_shape": "3x128x128", "data_val": ""}  # a loader counts small ones in runs
 RANKS = "gave up waiting for the other ranks .*: "
 
 # For each: its hitches, how it is run, and its message.
@@ -30,6 +31,11 @@ STUCK = {
         [hitch(STEP, 3, "signal", SIGKILL, rank=1)],
         {"ranks": 2, "mpirun": ["--enable-recovery", "--mca", "btl", "self,vader"]},
         f"step 3: {RANKS}no answer from rank 1 on {HOST};",
+    ),
+    "a loader is stuck": (
+        [hitch("train-images/", 5, "hang", rank=1)],
+        {"ranks": 2},
+        f"step 3: {RANKS}no input from the loader of rank 1 on {HOST};",
     ),
     "the network is cut and MPI_Abort hangs": (
         [hitch(STEP, 2, "hang"), hitch("MPI_Abort", 1, "hang")],
@@ -55,6 +61,10 @@ STUCK = {
 
 # In each, rank 0 waits for longer than the timeout.
 SLOW = {
+    "a slow loader": (
+        [hitch("train-images/", 1, "crawl", LONGER_MS / 8, rank=1)],
+        {"train_batch_size": 16, "train_exact_grain": 0, "train_steps": 1, **LARGE_IMAGES},
+    ),
     "a long validation": ([hitch("val-images/", 33, "crawl", LONGER_MS / 16, rank=1)], {}),
     "a slow scan of the data": ([hitch("main.open", 1, "crawl", LONGER_MS / 112, rank=1)], {}),
 }

@@ -109,6 +109,20 @@ def waiting_to_start(files, place):
     return job, pipe.open("w")
 
 
+@pytest.mark.slow
+def test_a_stop_does_not_wait_for_a_file(files, unbroken):
+    starting, pipe = waiting_to_start(files, "starting")
+    starved = Job(files, hitch("train-images/", 16 + 7, "hang"), place="starved").wait_for_hitch()
+    scoring = Job(files, hitch("val-images/", 9, "hang"), place="scoring").wait_for_hitch()
+    with pipe:
+        for job in (starting, starved, scoring):
+            job.process.send_signal(SIGTERM)
+        assert "stopped by SIGTERM during start-up" in starting.message(75)
+    assert not starting.run.folder.exists()
+    assert stopped_step(starved, "SIGTERM") in (4, 5) and stopped_step(scoring, "SIGTERM") == 4
+    assert continued(starved) == continued(scoring) == unbroken
+
+
 def test_a_second_sigint_ends_the_process_but_a_launchers_copy_does_not(files):
     job = Job(files, *2 * [hitch("val-images/", 3, "signal", SIGINT)], place="twice")
     assert stopped_step(job, "SIGINT") == 4
