@@ -10,10 +10,10 @@ add_library(trainer_engine STATIC
   models/weights.c models/weights_start.c models/weights_write.c
   models/named/catalogue.c models/named/efficientnet.c models/named/googlenet.c models/named/parts.c
   models/named/resnet.c
-  device/device.c device/executor.c device/lane.c device/reducer.c
+  device/device.c device/executor.c device/lane.c device/reducer.c device/transfer.c
   run/batching.c run/caches.c run/choices.c run/feed.c run/job.c run/state.c
   run/sizes.c
-  run/loop/stepper.c run/loop/train.c
+  run/loop/stepper.c run/loop/train.c run/loop/trips.c
   classes/names.c classes/ranking.c classes/weights.c
   check/copies.c check/findings.c check/survey.c
   eval/scores.c eval/validate.c

@@ -44,7 +44,8 @@ void arguments_print_help(FILE *out)
         "  --seconds N     how long to measure in all (30)\n"
         "  --help, --version\n"
         "\n"
-        "Exit status: 0 done, 1 failed while running or in a check, 2 bad usage, config or data.\n"
+        "Exit status: 0 done, 1 failed while running or in a check, 2 bad usage, config or data,\n"
+        "75 stopped early and saved.\n"
         "\n",
         out);
     config_print_keys(out, false);

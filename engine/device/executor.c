@@ -1,73 +1,18 @@
 #include "engine/device/executor.h"
 
-#include "engine/device/lane.h"
+#include "engine/device/executor_parts.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Pinned memory for what the host sends and reads, apart from input and metrics. */
-typedef struct {
-    stream_clock clock;
-    char parcel[WEIGHTS_PIECE_VALUES * sizeof(float)];
-} mailbox;
-
-/* On a GPU the next pass's input crosses the bus on a stream of its own while this pass runs. */
-typedef struct {
-    device_stream *stream;
-    device_event *filled, *emptied;
-} staging;
-
-typedef struct {
-    device_event *arrived;
-    const step_state *row;
-} step_probe;
-
-struct executor {
-    const plan *plan;
-    backend *be;
-    comm *ranks;
-    bool capture;
-    char *arena;
-    size_t arena_bytes;
-    mailbox *mail;
-    staging input;
-    reducer *reducer;
-    device_event *updated;
-    step_probe probes[EXECUTOR_STEPS_AHEAD]; /* the trip's step n is at n % their count */
-    int64_t enqueued_steps, finished_steps;
-    bool halted; /* as of the finished steps */
-    int lane_count;
-    lane lanes[];
-};
-
-/* Copies between the device and ordinary memory. */
-static status transfer(executor *ex, void *to, const void *from, size_t size_bytes, bool upload)
-{
-    backend *be = ex->be;
-    device_stream *stream = ex->lanes[0].stream;
-    char *pinned = ex->mail->parcel;
-    TRY(executor_wait(ex));
-    for (size_t done = 0; done < size_bytes; done += sizeof ex->mail->parcel) {
-        size_t part = (size_t)min_i64(sizeof ex->mail->parcel, size_bytes - done);
-        char *target = (char *)to + done;
-        const char *source = (const char *)from + done;
-        TRY(upload ? be->upload(stream, target, memcpy(pinned, source, part), part)
-                   : be->download(stream, pinned, source, part));
-        TRY(be->stream_wait_idle(stream));
-        if (!upload)
-            memcpy(target, pinned, part);
-    }
-    return OK;
-}
 
 static status reset(executor *ex)
 {
     const memory_layout *m = &ex->plan->layout;
     TRY(lane_launch(&ex->lanes[0], PROGRAM_RESET));
-    TRY(transfer(ex, ex->arena + m->class_weights_at, ex->plan->graph->class_weights,
-                 m->class_weights_bytes, true));
-    return transfer(ex, ex->arena + m->spans_at, m->spans, (size_t)m->span_count * sizeof *m->spans,
-                    true);
+    TRY(executor_transfer(ex, ex->arena + m->class_weights_at, ex->plan->graph->class_weights,
+                          m->class_weights_bytes, true));
+    return executor_transfer(ex, ex->arena + m->spans_at, m->spans,
+                             (size_t)m->span_count * sizeof *m->spans, true);
 }
 
 static status start_gpu(executor *ex)
@@ -78,7 +23,7 @@ static status start_gpu(executor *ex)
     TRY(be->event_create(&ex->input.filled, be));
     TRY(be->event_create(&ex->input.emptied, be));
     const pass_header header = {.valid = 1};
-    TRY(transfer(ex, ex->lanes[0].memory, &header, sizeof header, true));
+    TRY(executor_transfer(ex, ex->lanes[0].memory, &header, sizeof header, true));
     TRY(lane_warm_up(&ex->lanes[0], ex->capture));
     return reset(ex);
 }
@@ -144,7 +89,7 @@ status executor_time_programs(double *pass, double *update, executor *ex, int sa
 {
     lane *l = &ex->lanes[0];
     const pass_header header = {.valid = samples};
-    TRY(transfer(ex, l->memory, &header, sizeof header, true));
+    TRY(executor_transfer(ex, l->memory, &header, sizeof header, true));
     TRY(lane_time(pass, l, PROGRAM_COUNT, l->program_count));
     TRY(lane_time(update, l, PROGRAM_UPDATE, PROGRAM_UPDATE + 1));
     return reset(ex);
@@ -203,65 +148,6 @@ void executor_drain(executor *ex)
     memcpy(message, status_message(), sizeof message);
     if (executor_wait(ex) != OK)
         status_set_message("%s", message);
-}
-
-static char *value_address(const executor *ex, int set, int64_t index)
-{
-    size_t set_at = set == 0 ? 0 : ex->plan->layout.optimizer_at[set - 1];
-    return ex->arena + set_at + (size_t)index * sizeof(float);
-}
-
-static status read_values(float *out, void *ex, int set, int64_t first, int64_t count)
-{
-    return transfer(ex, out, value_address(ex, set, first), (size_t)count * sizeof *out, false);
-}
-
-static status write_values(void *ex, int set, int64_t first, const float *values, int64_t count)
-{
-    return transfer(ex, value_address(ex, set, first), values, (size_t)count * sizeof *values,
-                    true);
-}
-
-state_source executor_source(executor *ex)
-{
-    return (state_source){read_values, ex};
-}
-
-state_sink executor_sink(executor *ex)
-{
-    return (state_sink){write_values, ex};
-}
-
-static char *step_address(const executor *ex)
-{
-    return ex->arena + ex->plan->layout.step_state_at;
-}
-
-status executor_write_step(executor *ex, const step_state *state)
-{
-    TRY(lane_launch(&ex->lanes[0], PROGRAM_STORE_WEIGHTS));
-    return transfer(ex, step_address(ex), state, sizeof *state, true);
-}
-
-status executor_write_state(executor *ex, const float *flat, int sets, const step_state *state)
-{
-    const memory_layout *m = &ex->plan->layout;
-    for (int set = 0; set < sets; set++, flat += m->weight_count)
-        TRY(write_values(ex, set, 0, flat, set == 0 ? m->weight_count : m->parameter_end));
-    return executor_write_step(ex, state);
-}
-
-status executor_read_state(float *flat, executor *ex, int sets)
-{
-    const memory_layout *m = &ex->plan->layout;
-    for (int set = 0; set < sets; set++, flat += m->weight_count)
-        TRY(read_values(flat, ex, set, 0, set == 0 ? m->weight_count : m->parameter_end));
-    return OK;
-}
-
-status executor_read_step(step_state *out, executor *ex)
-{
-    return transfer(ex, out, step_address(ex), sizeof *out, false);
 }
 
 /* A graph's addresses are frozen, so the block goes on from the staging buffer to the lane. Within
@@ -342,7 +228,7 @@ status executor_step(executor *ex, step_state *pinned_row, bool stop)
     TRY(lane_launch(first, PROGRAM_UPDATE));
     if (merges)
         TRY(be->event_record(first->stream, ex->updated));
-    TRY(be->download(first->stream, pinned_row, step_address(ex), sizeof *pinned_row));
+    TRY(be->download(first->stream, pinned_row, executor_step_address(ex), sizeof *pinned_row));
     step_probe *probe = &ex->probes[ex->enqueued_steps++ % EXECUTOR_STEPS_AHEAD];
     probe->row = pinned_row;
     return be->event_record(first->stream, probe->arrived);

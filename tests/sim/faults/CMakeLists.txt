@@ -63,11 +63,11 @@ plant(dropped_wait_for_staging engine/device/executor.c
 
 plant(dropped_wait_for_gradients engine/device/reducer.c
   "TRY(be->stream_wait_event(r->stream, r->complete));" ""
-  test_gpu_training.py::test_three_ranks_match_numpy "Not equal to tolerance")
+  test_gpu_training.py::test_three_ranks_match_numpy "other weights than rank")
 
 plant(dropped_wait_for_nccl engine/device/reducer.c
   "return be->stream_wait_event(r->with.stream, r->reduced);" "return OK;"
-  test_gpu_training.py::test_three_ranks_match_numpy "Not equal to tolerance")
+  test_gpu_training.py::test_three_ranks_match_numpy "other weights than rank")
 
 # Counted from -1 for the warm-up, so this is right for as long as nothing is captured.
 plant(rate_passed_by_value kernels/cuda/device/bookkeeping.cu
