@@ -1,0 +1,99 @@
+"""What the sbatch script decides, with stand-ins for SLURM's commands."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from jobs import write_script
+from slurm import SCRIPT
+
+RECORD = 'printf \'%s\\0\' "$@" >$(basename "$0").arguments\n'
+
+
+def submit(*arguments, launch="exit 0", state="echo RUNNING", **variables):
+    """`launch` and `state` are the bodies of the launchers and of squeue."""
+    bodies = {"srun": launch, "mpirun": launch, "squeue": state, "scontrol": "", "trainer": ""}
+    Path("bin").mkdir()
+    for name, body in bodies.items():
+        write_script(f"bin/{name}", RECORD + body)
+    job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2", "SLURM_NTASKS": "8"}
+    environment = {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}", **job, **variables}
+    options = {"env": environment, "capture_output": True, "text": True, "timeout": 60}
+    return subprocess.run([SCRIPT, *arguments], **options)
+
+
+def given(program):
+    record = Path(f"{program}.arguments")
+    return record.read_text().split("\0")[:-1] if record.exists() else None
+
+
+WARN = "kill -USR1 $PPID; "
+UNTIL_WARNED = "while :; do sleep 0.05; done"
+
+
+@pytest.mark.parametrize(
+    ("launch", "state", "status", "requeues"),
+    [
+        ("exit 0", "echo RUNNING", 0, False),
+        ("exit 75", "echo RUNNING", 75, True),
+        ("exit 75", "echo COMPLETING", 75, False),
+        ("exit 75", "echo PENDING", 75, False),
+        ("exit 75", "exit 1", 75, True),
+        ("kill -TERM $PPID; exit 75", "exit 1", 75, False),
+        ("exit 1", "echo RUNNING", 1, False),
+        ("exit 137", "echo RUNNING", 137, False),
+        ("exit 205", "[[ $* = *Preempt* ]] && echo 2030-01-01T00:00 || echo RUNNING", 75, True),
+        ("exit 138", "echo RUNNING", 75, True),
+        (f"trap 'exit 75' USR1; {WARN}{UNTIL_WARNED}", "echo RUNNING", 75, True),
+        (f"trap 'exit 0' USR1; {WARN}{UNTIL_WARNED}", "echo RUNNING", 0, False),
+        (f"trap 'exit 2' USR1; {WARN}{UNTIL_WARNED}", "echo RUNNING", 2, False),
+        (f"trap 'exit 137' USR1; {WARN}{UNTIL_WARNED}", "echo RUNNING", 75, True),
+        (WARN + UNTIL_WARNED, "echo RUNNING", 75, True),
+    ],
+)
+def test_only_a_stop_requeues(launch, state, status, requeues):
+    assert submit("job.ini", launch=launch, state=state).returncode == status
+    assert given("scontrol") == (["requeue", "7"] if requeues else None)
+
+
+@pytest.mark.parametrize(("restarts", "requeues"), [("2", True), ("3", False)])
+def test_requeues_are_bounded(restarts, requeues):
+    done = submit("j", launch="exit 75", SLURM_RESTART_COUNT=restarts, TRAINER_MAX_REQUEUES="3")
+    assert (done.returncode, given("scontrol") is not None) == (75, requeues)
+    assert ("submit it again" in done.stderr) != requeues
+
+
+def test_a_task_of_an_array_requeues_only_itself():
+    submit("j", launch="exit 75", SLURM_ARRAY_JOB_ID="7", SLURM_ARRAY_TASK_ID="4")
+    assert given("scontrol") == ["requeue", "7_4"]
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_arguments_stay_text(launcher):
+    words = ["my job.ini", "a.b='x' \"y\"", "c.d=$(touch ran) `touch ran`; *", "", "e.f=1\n2"]
+    assert submit(*words, TRAINER_LAUNCHER=launcher).returncode == 0
+    assert given(launcher)[-6:] == [str(Path("bin/trainer").resolve()), *words]
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(("restarts", "last"), [("0", "--fresh"), ("1", "job.ini")])
+def test_only_the_first_start_is_fresh(restarts, last):
+    submit("job.ini", "--fresh", SLURM_RESTART_COUNT=restarts)
+    assert given("srun")[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "words"),
+    [
+        ([], {}, "usage: sbatch"),
+        (["j"], {"SLURM_JOB_ID": ""}, "usage: sbatch"),
+        (["j"], {"TRAINER": "/no such/trainer"}, "cannot find /no such/trainer"),
+        (["j"], {"TRAINER_LAUNCHER": "ssh"}, "use srun or mpirun"),
+        (["j"], {"TRAINER_MAX_REQUEUES": "x[$(touch ran)]"}, "use a whole number"),
+    ],
+)
+def test_bad_usage_starts_nothing(arguments, variables, words):
+    done = submit(*arguments, **variables)
+    assert done.returncode == 2 and words in done.stderr
+    assert given("srun") is None and not Path("ran").exists()
