@@ -131,7 +131,8 @@ static size_t larger(size_t a, size_t b)
 
 static status place(plan *p, code *c, backend *be)
 {
-    TRY(c->failure);
+    if (c->failure != OK || c->count == 0)
+        return c->failure;
     if (!p->options.apart)
         TRY(code_mask_relus(c));
     TRY(code_copy_slices(c, be));

@@ -3,10 +3,6 @@ if(TRAINER_FUZZ)
   add_compile_options(-fno-sanitize=fuzzer-no-link)
   # No input reaches the kernels, whose loops Clang fails to vectorize once they are instrumented.
   target_compile_options(trainer_kernels PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
-  # Unlike GCC, Clang counts NULL + 0 as an overflow, and a plan's empty lists end there.
-  file(GLOB_RECURSE compiler ${PROJECT_SOURCE_DIR}/engine/compile/*.c)
-  set_source_files_properties(${compiler}
-    TARGET_DIRECTORY trainer_engine PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
   # Tracing "did you mean" would take half of the time, and fill the corpus with misspellings.
   set_source_files_properties(${PROJECT_SOURCE_DIR}/engine/config/keys/lookup.c
     TARGET_DIRECTORY trainer_config PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)

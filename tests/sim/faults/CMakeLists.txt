@@ -84,9 +84,9 @@ plant(swapped_leading_dimension kernels/cuda/libraries/linear.c
   ".ld = outputs}, y = {t.y, CUBLAS_OP_N, .ld = inputs}"
   test_gpu_training.py::test_three_ranks_match_numpy "cublasGemmEx failed")
 
-plant(host_reads_device_memory engine/device/executor.c
-  "return transfer(ex, out, step_address(ex), sizeof *out, false);"
-  "return memcpy(out, step_address(ex), sizeof *out), OK;"
+plant(host_reads_device_memory engine/device/transfer.c
+  "return executor_transfer(ex, out, executor_step_address(ex), sizeof *out, false);"
+  "return memcpy(out, executor_step_address(ex), sizeof *out), OK;"
   test_gpu_training.py::test_three_ranks_match_numpy "simulated GPU: the host")
 
 plant(slot_refilled_too_early engine/run/feed.c
