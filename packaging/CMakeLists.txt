@@ -27,7 +27,7 @@ if(CUDA_ENABLED)
 endif()
 
 install(DIRECTORY ../configs DESTINATION ${shared})
-install(DIRECTORY ../scripts/slurm DESTINATION ${shared} USE_SOURCE_PERMISSIONS OPTIONAL)
+install(DIRECTORY ../scripts/slurm DESTINATION ${shared} USE_SOURCE_PERMISSIONS)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES completion.sh RENAME trainer

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from installing import BUILD, commands, documented_settings, install, run
+from installing import BUILD, ROOT, commands, documented_settings, install, run
 
 pytestmark = pytest.mark.skipif(not shutil.which("groff"), reason="man-db is not installed")
 
@@ -40,3 +40,10 @@ def test_no_text_of_the_help_is_lost(pages, program):
     page = "".join(pages[program if program == "trainer" else f"trainer-{program}"].split())
     for line in run(BUILD / program, "--help").stdout.splitlines():
         assert "".join(re.sub("^(Usage|usage|Options|Exit status):", "", line).split()) in page
+
+
+def test_the_scripts_and_variables_are_named_and_no_prefix_is_assumed(pages):
+    names = [f"share/trainer/slurm/{path.name}" for path in (ROOT / "scripts/slurm").iterdir()]
+    for name in [*names, "TRAINER_ALONE", "TRAINER_HOME"]:
+        assert name in pages["trainer"]
+    assert not any("/usr/" in page for page in pages.values())

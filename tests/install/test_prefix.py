@@ -35,8 +35,15 @@ def test_configs_docs_and_scripts_are_all_there(prefix):
     for source, place in {**places, "scripts/slurm": "trainer/slurm"}.items():
         wanted = {path.name: os.access(path, os.X_OK) for path in (ROOT / source).glob("*")}
         got = {path.name: os.access(path, os.X_OK) for path in (prefix / "share" / place).glob("*")}
-        assert got == wanted
+        assert wanted and got == wanted
+    assert os.access(prefix / "share/trainer/slurm/train.sbatch", os.X_OK)
     assert "--seed" in run(prefix / "bin/trainer-make-scenes", "--help").stdout
+
+
+def test_the_documented_command_uninstalls(prefix):
+    line = (ROOT / "docs/install.md").read_text().split("To uninstall")[1].split("```")[1]
+    run("bash", "-c", line.removeprefix("sh"), cwd=prefix)
+    assert [path for path in prefix.rglob("*") if not path.is_dir()] == []
 
 
 def test_a_relative_prefix_whose_bin_is_a_link_installs_twice(tmp_path):
