@@ -171,7 +171,7 @@ def test_a_detectors_frames_on_any_rank_count(detector, scenes):
         predicted = [[box[edge] for edge in edges] for box in json.loads(line)["boxes"]]
         assert boxes(frame, ".found") == pytest.approx(np.reshape(predicted, (-1, 4)), abs=0.2)
         found += len(predicted)
-    assert found > 0
+    assert 0 < sum(len(frame.one(".captions").all("text")) for frame in frames) < found
 
 
 def test_a_continued_run_has_each_step_once(noisy):

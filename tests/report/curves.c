@@ -2,6 +2,7 @@
 #include "base/rng.h"
 #include "engine/report/page/history.h"
 #include "engine/report/page/html/axis.h"
+#include "engine/report/page/html/chart.h"
 #include "engine/report/page/html/markup.h"
 #include "tests/support/testing.h"
 
@@ -98,6 +99,24 @@ static void axes_cover_their_values_with_true_labels(void **state)
     assert_string_equal(html_number(12345.6, 4).text, "12346");
 }
 
+static void scores_of_zero_have_the_whole_scale(void **state)
+{
+    (void)state;
+    history h = {0};
+    assert_ok(history_add(&h, "x", 1, 0));
+    for (chart_kind kind = CHART_SHARES; kind <= CHART_SCORES; kind++) {
+        char text[4096] = "";
+        FILE *out = fmemopen(text, sizeof text - 1, "w");
+        require(out);
+        chart c = {.title = "x", .kind = kind};
+        chart_add(&c, history_find(&h, "x"), "x");
+        chart_write(out, &c, 1);
+        fclose(out);
+        require(strstr(text, "y='0.00%' dy=4>100") && strstr(text, "y='100.00%' dy=4>0"));
+    }
+    history_release(&h);
+}
+
 static void long_tags_are_cut_between_characters(void **state)
 {
     (void)state;
@@ -119,6 +138,7 @@ int main(void)
         cmocka_unit_test(ten_million_steps_keep_their_spikes),
         cmocka_unit_test(points_are_those_of_their_stretches),
         cmocka_unit_test(axes_cover_their_values_with_true_labels),
+        cmocka_unit_test(scores_of_zero_have_the_whole_scale),
         cmocka_unit_test(long_tags_are_cut_between_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -53,11 +53,13 @@ static chart_axis value_axis(const chart *c, double factor)
     /* One easy batch may have next to no loss, and would take most of a logarithmic axis. */
     if (c->kind == CHART_POSITIVE && least_mean > 0 && high > LOGARITHMIC_RATIO * least_mean)
         return axis_logarithmic(fmax(low, least_mean / 10), high);
+    bool out_of_100 = c->kind == CHART_SHARES || c->kind == CHART_SCORES;
+    if (out_of_100 && high == 0)
+        return axis_linear(0, 100);
     if (c->kind == CHART_FROM_ZERO || low == high)
         low = fmin(low, 0);
     chart_axis a = axis_linear(low * factor, high * factor);
-    bool passes_best = (c->kind == CHART_SHARES || c->kind == CHART_SCORES) && a.high > 100.001;
-    return passes_best ? axis_linear(99, 100) : a;
+    return out_of_100 && a.high > 100.001 ? axis_linear(99, 100) : a;
 }
 
 static double across(const plot *p, double step)

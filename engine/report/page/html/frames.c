@@ -4,8 +4,19 @@
 #include "base/file.h"
 #include "engine/report/page/html/markup.h"
 
+#include <string.h>
+
 /* An untrained detector finds hundreds of boxes, whose captions would hide the frame. */
 enum { CAPTIONED_BOXES = 20 };
+
+/* By the style sheet: the narrowest frame that shows captions, and the room that they take. */
+enum { FRAME_PX = 400, LONG_FRAME_PX = 520, LINE_PX = 14, LETTER_PX = 8, WIDE_LETTER_PX = 13 };
+
+/* In pixels of that frame. The text stands `shift` below its box's corner. */
+typedef struct {
+    double x, y, width;
+    int shift;
+} caption;
 
 static void write_scores(FILE *out, json_t *val)
 {
@@ -58,18 +69,50 @@ static int write_boxes(FILE *out, const job *j, const example_frame *frame, cons
     return truths;
 }
 
-/* In a layer of their own, so that they do not shrink with the frame. */
+static bool is_long(const frame_picture *p)
+{
+    return p->width > 2 * p->height;
+}
+
+static caption place_caption(const char *name, box b, const frame_picture *p)
+{
+    double scale = (double)(is_long(p) ? LONG_FRAME_PX : FRAME_PX) / p->width;
+    caption c = {b.left * scale, b.top * scale, LETTER_PX * sizeof "0.00",
+                 b.top < 0.06 * p->height ? 13 : -4};
+    for (; *name; name++)
+        c.width += strchr("MWmw%@", *name) ? WIDE_LETTER_PX : LETTER_PX;
+    return c;
+}
+
+/* In the narrowest frame or any wider one, where only the corners move apart. */
+static bool collide(caption a, caption b)
+{
+    double apart = fabs(a.y - b.y) + (a.y > b.y ? a.shift - b.shift : b.shift - a.shift);
+    return apart < LINE_PX && a.x < b.x + b.width && b.x < a.x + a.width;
+}
+
+/* In a layer of their own, so that they do not shrink with the frame. The best boxes come first,
+ * and one whose place is taken has only its tooltip. */
 static void write_captions(FILE *out, const job *j, const example_frame *frame,
                            const frame_picture *p)
 {
+    caption placed[CAPTIONED_BOXES];
+    int count = 0;
     fputs("<svg class=captions>", out);
     for (int i = 0; i < frame->count && i < CAPTIONED_BOXES; i++) {
         const detection *d = &frame->found[i];
-        double top = 100.0 * d->bounds.top / p->height;
-        fprintf(out, "<text x='%.2f%%' y='%.2f%%' dy=%d>", 100.0 * d->bounds.left / p->width, top,
-                top < 6 ? 13 : -4);
-        if (j->cfg->detect.class_count > 1)
-            html_text(out, j->cfg->detect.classes[d->class_index]);
+        const char *name =
+            j->cfg->detect.class_count > 1 ? j->cfg->detect.classes[d->class_index] : "";
+        caption c = place_caption(name, d->bounds, p);
+        bool taken = false;
+        for (int k = 0; k < count; k++)
+            taken |= collide(c, placed[k]);
+        if (taken)
+            continue;
+        placed[count++] = c;
+        fprintf(out, "<text x='%.2f%%' y='%.2f%%' dy=%d>", 100.0 * d->bounds.left / p->width,
+                100.0 * d->bounds.top / p->height, c.shift);
+        html_text(out, name);
         fprintf(out, " %.2f</text>", d->score);
     }
     fputs("</svg>", out);
@@ -79,7 +122,7 @@ static void write_frame(FILE *out, const job *j, const example_frame *frame, con
 {
     fprintf(out,
             "<figure%s><div class=frame><img alt='A validation frame' width=%d height=%d src='",
-            p->width > 2 * p->height ? " class=long" : "", p->width, p->height);
+            is_long(p) ? " class=long" : "", p->width, p->height);
     fputs("data:image/jpeg;base64,", out);
     html_base64(out, p->jpeg, p->size_bytes);
     fputs("'>", out);
