@@ -14,7 +14,7 @@ enum { RARE_SAVE_SECONDS = 60 };
 
 struct checkpointer {
     job *job;
-    int64_t saved_step;
+    int64_t saved_step, routine_step;
 
     /* The rest is rank 0's. */
     const char *folder;
@@ -87,7 +87,7 @@ status checkpointer_create(checkpointer **out, job *j, run_folder *folder, int64
     checkpointer *c = malloc(sizeof *c);
     if (!c)
         return fail_memory();
-    *c = (checkpointer){.job = j, .saved_step = done_steps};
+    *c = (checkpointer){.job = j, .saved_step = done_steps, .routine_step = done_steps};
     status st = folder ? start_writing(c, folder) : OK;
     if (st == OK)
         *out = c;
@@ -176,6 +176,7 @@ status checkpointer_save(checkpointer *c, int64_t step, save_reason why)
     bool is_last = step == c->job->batching.total_steps;
     TRY(save(c, step, is_last ? CHECKPOINT_FINAL : CHECKPOINT_ROUTINE,
              why == SAVE_ROUTINE && !is_last));
+    c->routine_step = step;
     return why == SAVE_STOP ? comm_agree(c->job->ranks, checkpointer_finish(c)) : OK;
 }
 
@@ -218,7 +219,7 @@ status checkpointer_finish(checkpointer *c)
     return reassure(writer_wait(c->writer));
 }
 
-int64_t checkpointer_saved_step(const checkpointer *c)
+int64_t checkpointer_routine_step(const checkpointer *c)
 {
-    return c->saved_step;
+    return c->routine_step;
 }

@@ -45,7 +45,8 @@ status checkpointer_poll(checkpointer *c);
  * the result. */
 status checkpointer_finish(checkpointer *c);
 
-/* The step of the latest checkpoint that was begun, or that the run continued from; else 0. */
-int64_t checkpointer_saved_step(const checkpointer *c);
+/* The step of the latest checkpointer_save, or that the run continued from; else 0. A save for
+ * being the best does not count, since the next best may replace it. */
+int64_t checkpointer_routine_step(const checkpointer *c);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct shelf_entry {
     int64_t step;
     struct stat seen;
     checkpoint_kind kind; /* CHECKPOINT_UNKNOWN for a file to leave alone */
+    bool is_wanted;
 } shelf_entry;
 
 static void warn(const shelf *s, const char *outcome)
@@ -73,25 +74,40 @@ static shelf_entry look_at(const shelf *s, const char *path, int64_t step)
     return entry;
 }
 
+/* Returns how many sound files it marks. */
+static int64_t mark_wanted(shelf_entry *entries, int count, int64_t keep,
+                           shelf_favourites favourites)
+{
+    int64_t sound = 0, counted = 0, wanted = 0;
+    for (shelf_entry *e = entries; e < entries + count; e++) {
+        if (e->kind == CHECKPOINT_UNKNOWN)
+            continue;
+        bool is_newest = sound++ == 0;
+        /* A final checkpoint that a longer run has passed is one like any other. */
+        bool counts = e->kind == CHECKPOINT_ROUTINE || (e->kind == CHECKPOINT_FINAL && !is_newest);
+        bool is_recent = counts && counted++ < keep;
+        e->is_wanted =
+            is_newest || is_recent || e->step == favourites.best || e->step == favourites.spare;
+        wanted += e->is_wanted;
+    }
+    return wanted;
+}
+
 static status prune_steps(shelf *s, const int64_t *steps, int count, shelf_favourites favourites)
 {
     shelf_entry *entries = calloc((size_t)count, sizeof *entries);
     if (!entries)
         return fail_memory();
-    int64_t sound = 0, counted = 0;
     char path[PATH_MAX];
-    for (int i = 0; i < count && checkpoint_path(path, s->folder, steps[i]) == OK; i++) {
-        entries[i] = look_at(s, path, steps[i]);
-        checkpoint_kind kind = entries[i].kind;
-        if (kind == CHECKPOINT_UNKNOWN)
+    for (int i = 0; i < count; i++)
+        entries[i] = checkpoint_path(path, s->folder, steps[i]) == OK
+                         ? look_at(s, path, steps[i])
+                         : (shelf_entry){.kind = CHECKPOINT_UNKNOWN};
+    int64_t kept = mark_wanted(entries, count, s->keep, favourites);
+    for (int i = 0; i < count; i++) {
+        if (entries[i].kind == CHECKPOINT_UNKNOWN || entries[i].is_wanted || kept++ < s->keep)
             continue;
-        bool is_newest = sound++ == 0;
-        /* A final checkpoint that a longer run has passed is one like any other. */
-        bool counts = kind == CHECKPOINT_ROUTINE || (kind == CHECKPOINT_FINAL && !is_newest);
-        bool is_recent = counts && counted++ < s->keep;
-        if (is_newest || is_recent || steps[i] == favourites.best || steps[i] == favourites.spare)
-            continue;
-        if (unlink(path) != 0)
+        if (checkpoint_path(path, s->folder, steps[i]) == OK && unlink(path) != 0)
             fprintf(s->warnings, "Warning  %s: cannot delete: %s\n", path, strerror(errno));
     }
     free(s->known);

@@ -22,9 +22,9 @@ typedef struct {
 } shelf_favourites;
 
 /* Points the link at the best checkpoint. Then it deletes all but the favourites, the newest one,
- * and the `keep` newest of those that were not saved only for being the best or the last. A file
- * that is damaged, unreadable or of another format is neither counted nor deleted. Trouble gives a
- * warning. */
+ * and the `keep` newest of those that were not saved only for being the best or the last. The
+ * newest of the others stay while fewer than `keep` would be left. A file that is damaged,
+ * unreadable or of another format is neither counted nor deleted. Trouble gives a warning. */
 void shelf_tidy(shelf *s, shelf_favourites favourites);
 void shelf_release(shelf *s);
 

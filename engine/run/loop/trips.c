@@ -57,7 +57,7 @@ status trainer_round_trip(trainer *t)
     int64_t count = trip_length(t);
     run_totals *totals = &t->totals;
     time_split trip;
-    timetable_note_save(&t->times, checkpointer_saved_step(t->checkpoints));
+    timetable_note_save(&t->times, checkpointer_routine_step(t->checkpoints));
     double began = clock_seconds();
     TRY(stepper_run(&t->steps, count));
     TRY(agree_on_trip(t, count, clock_seconds() - began));
