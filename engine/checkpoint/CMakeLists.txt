@@ -3,7 +3,7 @@ add_library(trainer_checkpoint_disk STATIC disk/files.c disk/shelf.c disk/writer
 target_link_libraries(trainer_checkpoint_disk PUBLIC trainer_io)
 
 target_sources(trainer_engine PRIVATE
-  best.c checkpointer.c contents.c digest.c ranks.c
-  folder/aside.c folder/length.c folder/lock.c folder/rewind.c)
+  best.c checkpointer.c contents.c digest.c ranks.c settings.c
+  folder/aside.c folder/inspect.c folder/length.c folder/lock.c folder/marks.c folder/rewind.c)
 target_link_libraries(trainer_engine PUBLIC trainer_checkpoint_disk)
 target_include_directories(trainer_engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})

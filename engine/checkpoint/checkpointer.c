@@ -2,6 +2,7 @@
 
 #include "engine/checkpoint/contents.h"
 #include "engine/checkpoint/disk/writer.h"
+#include "engine/checkpoint/folder/marks.h"
 #include "engine/checkpoint/ranks.h"
 
 #include <errno.h>
@@ -18,8 +19,9 @@ struct checkpointer {
 
     /* The rest is rank 0's. */
     const char *folder;
+    char saved_mark[PATH_MAX];
     checkpoint_writer *writer;
-    data_digest data;
+    data_record data;
     validation_mark best;
     int64_t spare_step;
     bool is_untidy;
@@ -71,10 +73,12 @@ static status start_writing(checkpointer *c, run_folder *folder)
     c->is_untidy = c->saved_step > 0; /* a kill may have come between a save and its pruning */
     if (c->saved_step > 0)
         TRY(checkpoint_read_best(&c->best, c->folder, c->saved_step));
-    TRY(digest_data(&c->data, c->job->train));
+    TRY(digest_record(&c->data, c->job));
+    TRY(path_join(c->saved_mark, run_folder_path(folder), SAVED_MARK));
     TRY(claim_snapshot(c));
     shelf place = {.folder = c->folder,
                    .best_link = run_folder_file(folder, FILE_BEST),
+                   .saved_mark = c->saved_mark,
                    .keep = c->job->cfg->run.keep_checkpoints,
                    .warnings = stderr};
     return writer_create(&c->writer, place, fileno(run_folder_metrics(folder)),

@@ -1,5 +1,6 @@
 #include "engine/checkpoint/contents.h"
 
+#include "engine/checkpoint/settings.h"
 #include "engine/io/checksum.h"
 #include "engine/io/safetensors.h"
 #include "engine/models/input_notes.h"
@@ -11,7 +12,7 @@
 #include <string.h>
 
 typedef struct {
-    char text[128];
+    char text[9 * FILE_SAMPLES + 1];
 } note_text;
 
 static short_text decimal(int64_t value)
@@ -44,6 +45,14 @@ static note_text data_text(const data_digest *data)
     note_text out;
     snprintf(out.text, sizeof out.text, "%016" PRIx64 " %016" PRIx64 " %016" PRIx64,
              data->parts[DIGEST_LABELS], data->parts[DIGEST_NAMES], data->parts[DIGEST_PIXELS]);
+    return out;
+}
+
+static note_text files_text(const set_record *set)
+{
+    note_text out = {""};
+    for (int i = 0; i < FILE_SAMPLES; i++)
+        text_append(out.text, sizeof out.text, "%s%" PRIx32, i ? " " : "", set->files[i]);
     return out;
 }
 
@@ -83,7 +92,10 @@ static status add_run_notes(checkpoint_notes *notes, const job *j, const checkpo
     TRY(add_note(notes, "step", decimal(moment->step).text));
     TRY(add_note(notes, "kind", checkpoint_kind_name(moment->kind)));
     TRY(add_note(notes, "samples", decimal(j->batching.samples).text));
-    TRY(add_note(notes, "data", data_text(&moment->data).text));
+    TRY(add_note(notes, "data", data_text(&moment->data.train.digest).text));
+    TRY(add_note(notes, "files", files_text(&moment->data.train).text));
+    TRY(add_note(notes, "val_data", data_text(&moment->data.val.digest).text));
+    TRY(add_note(notes, "val_files", files_text(&moment->data.val).text));
     TRY(add_note(notes, "global_batch", decimal(j->batching.global_batch).text));
     TRY(add_note(notes, "pass_size", decimal(j->cfg->run.pass_size).text));
     TRY(add_note(notes, "ranks_x_threads", split_text(j).text));
@@ -104,11 +116,21 @@ static status add_input_notes(checkpoint_notes *notes, const job *j)
     return st;
 }
 
+static status add_settings(checkpoint_notes *notes, const config *cfg)
+{
+    char *text;
+    TRY(settings_encode(&text, cfg));
+    status st = add_note(notes, SETTINGS_KEY, text);
+    free(text);
+    return st;
+}
+
 status checkpoint_notes_take(checkpoint_notes *notes, const job *j, const checkpoint_moment *moment)
 {
     checkpoint_notes_release(notes);
     TRY(add_run_notes(notes, j, moment));
     TRY(add_input_notes(notes, j));
+    TRY(add_settings(notes, j->cfg));
     assert(notes->strings.count <= WEIGHTS_NOTE_STRINGS);
     for (int i = 0; i < notes->strings.count; i++)
         notes->pairs[i] = strings_at(&notes->strings, i);
@@ -121,6 +143,19 @@ void checkpoint_notes_release(checkpoint_notes *notes)
     *notes = (checkpoint_notes){0};
 }
 
+/* Either note may be NULL. */
+static bool set_differs(const char *digest, const char *files, const set_record *now)
+{
+    uint32_t before[FILE_SAMPLES] = {0};
+    for (int i = 0; files && i < FILE_SAMPLES; i++) {
+        char *end;
+        before[i] = (uint32_t)strtoul(files, &end, 16);
+        files = end;
+    }
+    return (digest && strcmp(digest, data_text(&now->digest).text) != 0) ||
+           digest_files_differ(before, now->files);
+}
+
 static status check_data(const safetensors *file, const job *j, const char *path)
 {
     const char *cure = "restore the data, or start a new run with this file as model.weights";
@@ -131,12 +166,17 @@ static status check_data(const safetensors *file, const job *j, const char *path
         return fail(ERR_INPUT,
                     "%s: was saved with %.20s training samples, and now there are %" PRId64 "; %s",
                     path, samples, j->batching.samples, cure);
-    data_digest now;
-    TRY(digest_data(&now, data ? j->train : NULL));
-    if ((data && strcmp(data, data_text(&now).text) != 0) ||
+    data_record now = {0};
+    if (data)
+        TRY(digest_record(&now, j));
+    if (set_differs(data, safetensors_metadata(file, "files"), &now.train) ||
         (labels && strcmp(labels, decimal(digest_format_1_labels(j->train)).text) != 0))
         return fail(ERR_INPUT, "%s: was saved with other training files, labels or class names; %s",
                     path, cure);
+    if (set_differs(safetensors_metadata(file, "val_data"), safetensors_metadata(file, "val_files"),
+                    &now.val))
+        return fail(ERR_INPUT, "%s: was saved with other validation files or labels; %s", path,
+                    cure);
     return OK;
 }
 

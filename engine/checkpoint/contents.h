@@ -17,7 +17,7 @@ typedef struct {
     int64_t step;
     checkpoint_kind kind;
     validation_mark best; /* before this step's own validation */
-    data_digest data;     /* of the training set */
+    data_record data;
 } checkpoint_moment;
 
 /* Replaces the notes by those of the device's state. Waits. */

@@ -4,12 +4,15 @@
 #include "data/formats/format.h"
 #include "engine/models/weights_form.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { PIXEL_SAMPLES = 256 };
+enum { FILE_START_BYTES = 32 << 10 };
 
 static uint64_t add_text(uint64_t digest, const char *text)
 {
@@ -34,11 +37,11 @@ static status add_pixels(uint64_t *digest, const dataset *set)
     int64_t count = dataset_describe(set)->count;
     buffer storage = {0};
     status st = OK;
-    for (int64_t i = 0; st == OK && i < count; i += ceil_div(count, PIXEL_SAMPLES)) {
+    for (int64_t i = 0; st == OK && i < count; i++) {
         image view;
         st = dataset_read(&view, &storage, set, i);
         if (st == OK && view.pixels)
-            *digest = XXH64(view.pixels, image_bytes(view.shape), *digest);
+            *digest = XXH3_64bits_withSeed(view.pixels, image_bytes(view.shape), *digest);
     }
     buffer_release(&storage);
     return st;
@@ -62,6 +65,51 @@ status digest_data(data_digest *out, const dataset *set)
         parts[DIGEST_NAMES] = add_text(parts[DIGEST_NAMES], path_name(path));
     }
     return info->has_files || info->generated ? OK : add_pixels(&parts[DIGEST_PIXELS], set);
+}
+
+/* Of its size and its first bytes. */
+static uint32_t digest_file(const char *path)
+{
+    struct stat info;
+    int file =
+        stat(path, &info) == 0 && S_ISREG(info.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return 0;
+    char start[FILE_START_BYTES];
+    ssize_t size_bytes = read(file, start, sizeof start);
+    close(file);
+    if (size_bytes <= 0 || size_bytes != min_i64(info.st_size, sizeof start))
+        return 0;
+    return (uint32_t)XXH64(start, (size_t)size_bytes, (uint64_t)info.st_size) | 1;
+}
+
+static status record_set(set_record *out, const dataset *set)
+{
+    *out = (set_record){0};
+    int64_t count = set && dataset_describe(set)->has_files ? dataset_describe(set)->count : 0;
+    int64_t taken = min_i64(count, FILE_SAMPLES);
+    for (int64_t i = 0; i < taken; i++) {
+        char path[PATH_MAX];
+        dataset_path(path, set, i * count / taken);
+        out->files[i] = digest_file(path);
+    }
+    return digest_data(&out->digest, set);
+}
+
+status digest_record(data_record *out, const job *j)
+{
+    TRY(record_set(&out->train, j->train));
+    return record_set(&out->val, j->val);
+}
+
+bool digest_files_differ(const uint32_t before[FILE_SAMPLES], const uint32_t now[FILE_SAMPLES])
+{
+    int readable = 0, changed = 0;
+    for (int i = 0; i < FILE_SAMPLES; i++) {
+        readable += before[i] && now[i];
+        changed += before[i] && now[i] && before[i] != now[i];
+    }
+    return changed > 1 && 2 * changed > readable;
 }
 
 int64_t digest_format_1_labels(const dataset *set)

@@ -9,7 +9,7 @@ typedef enum {
     DIGEST_COUNT,  /* the number of samples itself */
     DIGEST_LABELS, /* classes or boxes, in order */
     DIGEST_NAMES,  /* of the classes and the files, without their folders */
-    DIGEST_PIXELS, /* of some samples, in a set that is held in memory */
+    DIGEST_PIXELS, /* of every sample, in a set that is held in memory */
     DIGEST_PARTS,
 } digest_part;
 
@@ -19,6 +19,25 @@ typedef struct {
 
 /* Opens no file. A NULL set gives zeros. */
 status digest_data(data_digest *out, const dataset *set);
+
+enum { FILE_SAMPLES = 32 };
+
+/* What a checkpoint knows of one set. */
+typedef struct {
+    data_digest digest;
+    uint32_t
+        files[FILE_SAMPLES]; /* of evenly spaced files; 0 for none, or one that is unreadable */
+} set_record;
+
+typedef struct {
+    set_record train, val;
+} data_record;
+
+status digest_record(data_record *out, const job *j);
+
+/* Whether most files that could be read both times have changed, and more than one. Fewer may have
+ * been mended. */
+bool digest_files_differ(const uint32_t before[FILE_SAMPLES], const uint32_t now[FILE_SAMPLES]);
 
 /* The `labels` of a checkpoint of format 1. */
 int64_t digest_format_1_labels(const dataset *set);

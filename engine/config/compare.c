@@ -137,6 +137,23 @@ status config_compare(char **out, const config *before, const config *now)
     return OK;
 }
 
+static bool follow_path(const char **before, const char *now)
+{
+    if (!*before || !now || strcmp(*before, now) == 0 || same_file(*before, now))
+        return false;
+    *before = now;
+    return true;
+}
+
+bool config_follow_data(config *before, const config *now)
+{
+    bool moved = follow_path(&before->data.train, now->data.train);
+    moved |= follow_path(&before->data.val, now->data.val);
+    moved |= follow_path(&before->data.root, now->data.root);
+    moved |= follow_path(&before->data.class_names, now->data.class_names);
+    return moved;
+}
+
 static bool is_per_host(const char *key)
 {
     static const char *const keys[] = {"data.workers", "data.prefetch", "data.cache_dir",

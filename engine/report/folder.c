@@ -5,7 +5,9 @@
 #include "engine/checkpoint/disk/files.h"
 #include "engine/checkpoint/folder/aside.h"
 #include "engine/checkpoint/folder/lock.h"
+#include "engine/checkpoint/folder/marks.h"
 #include "engine/checkpoint/folder/rewind.h"
+#include "engine/checkpoint/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -67,18 +69,18 @@ const char *run_folder_file(const run_folder *folder, run_file file)
     return folder->files[file];
 }
 
+const char *run_folder_path(const run_folder *folder)
+{
+    return folder->path;
+}
+
 FILE *run_folder_metrics(const run_folder *folder)
 {
     return folder->metrics;
 }
 
-static bool has(const run_folder *folder, run_file file)
-{
-    return path_exists(folder->files[file]);
-}
-
 /* Empty metrics are what a kill leaves before config.ini is written. */
-static const char *first_existing(const run_folder *folder)
+const char *run_folder_any_file(const run_folder *folder)
 {
     struct stat info;
     for (int i = FILE_COUNT - 1; i >= 0; i--)
@@ -87,129 +89,12 @@ static const char *first_existing(const run_folder *folder)
     return NULL;
 }
 
-static bool holds_a_run(const run_folder *folder)
-{
-    char *text;
-    if (text_read(&text, folder->files[FILE_CONFIG], (size_t)16 << 20) != OK)
-        return false;
-    const char *heading = "; trainer config, format ";
-    bool ours = strncmp(text, heading, strlen(heading)) == 0;
-    free(text);
-    return ours && (has(folder, FILE_METRICS) || has(folder, FILE_CHECKPOINTS));
-}
-
 status run_folder_lock(run_folder *folder, const config *cfg)
 {
     if (!path_is_folder(folder->path))
         return OK;
     /* The other ranks must not give up on this one while it waits. */
     return folder_lock_take(&folder->lock, folder->path, cfg->run.timeout / 2);
-}
-
-/* Fails if the configs differ, except in their length where `may_grow`. */
-static status compare_runs(run_stage *stage, const run_folder *folder, const config *before,
-                           const config *cfg, bool may_grow)
-{
-    config stretched = *before;
-    stretched.train.steps = cfg->train.steps;
-    stretched.train.epochs = cfg->train.epochs;
-    char *difference;
-    TRY(config_compare(&difference, &stretched, cfg));
-    bool same_otherwise = !difference;
-    if (same_otherwise)
-        TRY(config_compare(&difference, before, cfg));
-    stage->other_length = same_otherwise && difference;
-    status st = OK;
-    if (difference && !(same_otherwise && may_grow))
-        st = fail(ERR_INPUT,
-                  "%s: holds a run with other settings: %s%s; choose another run.output, or add "
-                  "--fresh to set that run aside",
-                  folder->path, difference,
-                  same_otherwise ? ", and it has no checkpoint to go on from" : "");
-    free(difference);
-    return st;
-}
-
-static status read_settings(run_stage *stage, const run_folder *folder, const config *cfg,
-                            bool may_grow)
-{
-    config *before;
-    TRY(config_load(&before, folder->files[FILE_CONFIG], NULL, 0));
-    stage->precision = before->train.precision;
-    stage->batch_size = before->train.batch_size;
-    stage->pass_size = before->run.pass_size;
-    stage->steps = before->train.steps;
-    stage->epochs = before->train.epochs;
-    status st = compare_runs(stage, folder, before, cfg, may_grow);
-    config_destroy(before);
-    return st;
-}
-
-static status inspect_run(run_stage *out, const run_folder *folder, const config *cfg)
-{
-    const char *checkpoints = folder->files[FILE_CHECKPOINTS];
-    int64_t *steps;
-    int count;
-    status st = checkpoint_list(&steps, &count, checkpoints);
-    free(steps);
-    TRY(st);
-    if (count == 0 && !has(folder, FILE_WEIGHTS)) {
-        run_stage unused;
-        out->repeats = !has(folder, FILE_SUMMARY) && !has(folder, FILE_FINISHED) &&
-                       read_settings(&unused, folder, cfg, false) == OK;
-        return OK;
-    }
-    TRY(read_settings(out, folder, cfg, count > 0));
-    out->was_finished = has(folder, FILE_SUMMARY) && has(folder, FILE_WEIGHTS);
-    out->finished = out->was_finished && !out->other_length;
-    if (out->finished)
-        return OK;
-    checkpoint_facts facts;
-    TRY(checkpoint_choose(&out->done_steps, &facts, checkpoints, stderr));
-    /* config.ini may be from a later start, which saved nothing. */
-    if (facts.kind != CHECKPOINT_UNKNOWN)
-        out->pass_size = facts.pass_size;
-    return OK;
-}
-
-status run_folder_inspect(run_stage *out, const run_folder *folder, const config *cfg, bool fresh)
-{
-    *out = (run_stage){0};
-    const char *existing = first_existing(folder);
-    if (!existing || fresh || aside_is_unfinished(folder->path))
-        return OK;
-    if (!holds_a_run(folder))
-        return fail(
-            ERR_INPUT,
-            "%s: a run would overwrite this file, and the folder holds no run of trainer's; "
-            "choose another run.output, or add --fresh to set the file aside",
-            existing);
-    return inspect_run(out, folder, cfg);
-}
-
-status run_stage_share(run_stage *stage, config *cfg, comm *ranks)
-{
-    TRY(comm_broadcast(ranks, stage, sizeof *stage));
-    if (stage->finished || !stage->done_steps)
-        return OK;
-    /* A run that began in true fp32 stays so on a card that has tf32. */
-    if (stage->precision == PRECISION_FP32)
-        cfg->train.precision = PRECISION_FP32;
-    if (cfg->train.batch_size == CONFIG_AUTO)
-        cfg->train.batch_size = stage->batch_size;
-    if (cfg->run.pass_size == CONFIG_AUTO)
-        cfg->run.pass_size = stage->pass_size;
-    return OK;
-}
-
-int run_folder_batch_size(const run_folder *folder)
-{
-    config *recorded = NULL;
-    bool loaded =
-        holds_a_run(folder) && config_load(&recorded, folder->files[FILE_CONFIG], NULL, 0) == OK;
-    int size = loaded ? recorded->train.batch_size : CONFIG_AUTO;
-    config_destroy(recorded);
-    return size;
 }
 
 static status check_writable(const char *path)
@@ -226,7 +111,7 @@ static status make_and_lock(run_folder *f, const config *cfg)
         return fail(ERR_INPUT, "%s; choose another run.output", status_message());
     TRY(folder_sync_above(f->path));
     TRY(run_folder_lock(f, cfg));
-    if (first_existing(f))
+    if (run_folder_any_file(f))
         return fail(ERR_INPUT,
                     "%s: another job used this folder while this one was starting; run this "
                     "again, or choose another run.output",
@@ -239,9 +124,32 @@ static status clear_for_start(run_folder *f, bool repeats)
 {
     if (repeats && (rmdir(f->files[FILE_CHECKPOINTS]) == 0 || errno == ENOENT))
         return OK;
-    if (!first_existing(f) && !aside_is_unfinished(f->path))
+    if (!run_folder_any_file(f) && !aside_is_unfinished(f->path))
         return OK;
     return aside_move(&f->set_aside, f->path, file_names, FILE_COUNT);
+}
+
+/* config.ini may have been edited since, or lost. */
+static status keep_results(run_folder *f, const run_stage *stage)
+{
+    char *text = NULL;
+    size_t size_bytes;
+    if (stage->is_final && stage->done_steps == stage->earlier_steps)
+        TRY(settings_read_text(&text, f->files[FILE_CHECKPOINTS], stage->done_steps));
+    if (!text && path_exists(f->files[FILE_CONFIG]))
+        TRY(file_read(&text, &size_bytes, f->files[FILE_CONFIG], (size_t)16 << 20));
+    status st = aside_keep_results(&f->kept_results, f->files[FILE_FINISHED], stage->earlier_steps,
+                                   text, f->files[FILE_WEIGHTS], f->files[FILE_SUMMARY]);
+    free(text);
+    return st;
+}
+
+static status mark_saved(const run_folder *folder)
+{
+    char path[PATH_MAX];
+    TRY(path_join(path, folder->path, SAVED_MARK));
+    drafts_remove(folder->path, SAVED_MARK);
+    return path_exists(path) ? OK : file_write(path, "", 0);
 }
 
 /* All checkpoints after the chosen one were found damaged. */
@@ -255,11 +163,9 @@ static status clear_for_continuing(run_folder *f, const run_stage *stage)
     for (int i = 0; st == OK && i < count && steps[i] > stage->done_steps; i++, f->damaged_count++)
         st = checkpoint_mark_damaged(checkpoints, steps[i]);
     free(steps);
-    if (st != OK || !stage->extended_from)
-        return st;
-    return aside_keep_results(&f->kept_results, f->files[FILE_FINISHED], stage->extended_from,
-                              f->files[FILE_CONFIG], f->files[FILE_WEIGHTS],
-                              f->files[FILE_SUMMARY]);
+    TRY(st);
+    TRY(mark_saved(f));
+    return stage->earlier_steps ? keep_results(f, stage) : OK;
 }
 
 status run_folder_begin(run_folder *folder, const config *cfg, const run_stage *stage)
@@ -272,6 +178,8 @@ status run_folder_begin(run_folder *folder, const config *cfg, const run_stage *
     drafts_remove(folder->files[FILE_CHECKPOINTS], CHECKPOINT_PATTERN);
     TRY(stage->done_steps ? clear_for_continuing(folder, stage)
                           : clear_for_start(folder, stage->repeats));
+    if (!stage->done_steps)
+        TRY(marks_start(folder->path, stage->fresh));
     TRY(metrics_rewind(&folder->metrics, folder->files[FILE_METRICS], stage->done_steps));
     char *text;
     TRY(config_format(&text, cfg));
@@ -288,6 +196,8 @@ void run_folder_describe(FILE *out, const run_folder *folder, const run_stage *s
         fputs("; starting again, since the last attempt saved nothing", out);
     if (stage->done_steps)
         fprintf(out, "; continuing after step %s", text_count(stage->done_steps).text);
+    if (stage->data_moved)
+        fputs("; the data's path has changed, and its digest has not", out);
     if (folder->damaged_count)
         fprintf(out, "; %d checkpoint%s renamed to *.damaged", folder->damaged_count,
                 text_plural(folder->damaged_count));

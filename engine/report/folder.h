@@ -26,6 +26,14 @@ void run_folder_destroy(run_folder *folder);
 
 const char *run_folder_file(const run_folder *folder, run_file file);
 
+const char *run_folder_path(const run_folder *folder);
+
+/* The path of one of the files above that exists, or NULL. */
+const char *run_folder_any_file(const run_folder *folder);
+
+/* The steps that summary.json gives, or 0 if it is missing or damaged. */
+int64_t run_folder_summary_steps(const run_folder *folder);
+
 /* What is left to do. */
 typedef struct {
     bool finished;
@@ -33,10 +41,14 @@ typedef struct {
     precision precision; /* of that run, like the next two lines */
     int batch_size, pass_size;
     int64_t steps, epochs;
-    bool other_length;     /* if so, length_settle decides `finished` and `extended_from` */
+    int64_t summary_steps;
+    bool is_final;         /* the checkpoint was saved as the last of its run */
+    bool unsettled;        /* if so, length_settle decides `finished` and `earlier_steps` */
     bool was_finished;     /* at the length that it had */
     bool repeats;          /* this very run began before, and saved nothing */
-    int64_t extended_from; /* the steps that it had, or 0 */
+    bool data_moved;       /* the checkpoint's digests must show that it is the same data */
+    bool fresh;            /* was asked for */
+    int64_t earlier_steps; /* the length that it had, if that was another; or 0 */
 } run_stage;
 
 /* Keeps other jobs out until it is destroyed. A job that will write calls it before it inspects. It
@@ -44,8 +56,9 @@ typedef struct {
 status run_folder_lock(run_folder *folder, const config *cfg);
 
 /* Unless `fresh`, it fails if the folder holds someone else's files, the weights or checkpoints of
- * a different run, or only damaged checkpoints. It names damaged ones that it passes over on
- * standard error, and changes nothing. */
+ * a different run, or a run whose checkpoints are all damaged or gone. `fresh` does not count in a
+ * requeued job for which it has taken effect. It says so, and names damaged files, on standard
+ * error, and changes nothing. */
 status run_folder_inspect(run_stage *out, const run_folder *folder, const config *cfg, bool fresh);
 
 /* Collective. Gives every rank the stage of rank 0. A run that continues keeps the automatic

@@ -9,7 +9,7 @@ foreach(name comm_sum fdatasync fsync ftruncate mkdir rename symlink unlink)
   target_link_options(trainer_faulty PRIVATE LINKER:--wrap=${name})
 endforeach()
 
-foreach(name checkpoint_faults checkpoint_ranks longer_runs)
+foreach(name checkpoint_faults checkpoint_ranks longer_runs reruns)
   add_python_test(e2e_${name} tests/e2e/test_${name}.py -m "not slow and not cuda and not mounts")
 endforeach()
 add_python_test(e2e_checkpoint_mounts tests/e2e/test_checkpoint_faults.py -m mounts)

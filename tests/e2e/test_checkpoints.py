@@ -77,7 +77,7 @@ def test_samples_before_the_checkpoint_are_not_decoded_again(detector, scenes):
     trainer(*job, "run.checkpoint_every=2")
     wanted = RUN.results
     RUN.interrupt(2)
-    for frame in sorted(Path("set/train/images").iterdir())[:8]:
+    for frame in sorted(Path("set/train/images").iterdir())[:5]:
         frame.write_bytes(frame.read_bytes()[:99])
     trainer(*job)
     assert RUN.results == wanted

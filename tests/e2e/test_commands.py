@@ -33,7 +33,7 @@ def test_the_run_folder(noisy):
     trainer(noisy)
     folder = Path("runs/job")
     names = {"config.ini", "metrics.jsonl", "model.safetensors", "summary.json"}
-    names |= {"report.html", "tensorboard", "checkpoints", "best.safetensors"}
+    names |= {"report.html", "tensorboard", "checkpoints", "best.safetensors", ".trainer.saved"}
     assert {path.name for path in folder.iterdir()} == names
     lines = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
     assert list(lines[0]) == ["step", "loss", "lr", "grad_norm"]
@@ -58,14 +58,6 @@ def test_a_finished_run_is_never_overwritten(noisy):
     trainer(noisy, "optimizer.lr=0.5", f"model.weights={weights}", "--fresh")
     assert Path("runs/job.old-1/model.safetensors").read_bytes() == before[0]
     assert weights.read_bytes() != before[0]
-
-
-def test_an_unfinished_run_is_set_aside(noisy):
-    trainer(noisy)
-    Path("runs/job/summary.json").unlink()
-    shutil.rmtree("runs/job/checkpoints")
-    assert "job.old-1" in trainer(noisy).stdout
-    assert Path("runs/job.old-1/metrics.jsonl").exists()
 
 
 def test_someone_elses_file_is_left_alone(noisy):

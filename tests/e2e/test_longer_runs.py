@@ -33,12 +33,12 @@ def test_a_schedule_that_stretches_is_named(noisy, setting):
     assert f"{setting.partition('=')[0]} depends on the length" in output
 
 
-def test_only_the_length_may_change_and_only_grow(noisy):
+def test_only_the_length_may_change_and_not_to_before_the_checkpoint(noisy):
     job = [noisy, *LIGHT, "train.steps=10"]
     trainer(*job)
     before = contents(RUN.folder)
     assert "already holds" in trainer(*job, "train.steps=", "train.epochs=2").stdout
-    shorter = "it has 10 steps, and train.steps now gives 9"
+    shorter = "has saved step 10, and train.steps now gives only 9"
     assert shorter in trainer(*job, "train.steps=9", status=2).stderr
     assert shorter in trainer("check", *job, "train.steps=9", status=2).stdout
     assert "would continue" in trainer("check", *job, "train.steps=11").stdout
@@ -46,6 +46,19 @@ def test_only_the_length_may_change_and_only_grow(noisy):
     assert contents(RUN.folder) == before
     shutil.rmtree(RUN.folder / "checkpoints")
     assert "no checkpoint to go on from" in trainer(*job, "train.steps=11", status=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", [8, 10])
+def test_a_length_can_be_lowered_to_the_saved_step(noisy, steps):
+    job = [noisy, *LIGHT, "run.checkpoint_every=4"]
+    trainer(*job)
+    whole = RUN.results
+    RUN.interrupt(8)
+    assert f"shrinks from 12 to {steps} steps" in trainer(*job, f"train.steps={steps}").stdout
+    assert RUN.results == train(*job, train_steps=steps).results
+    assert "already holds" in trainer(*job, f"train.steps={steps}").stdout
+    assert f"grows from {steps} to 12 steps" in trainer(*job).stdout and RUN.results == whole
 
 
 def test_a_run_of_format_1_grows_and_keeps_its_checkpoint():

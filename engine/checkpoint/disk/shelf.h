@@ -7,8 +7,9 @@
 /* Its owner sets the first group of fields, which are borrowed, and zeroes the rest. */
 typedef struct {
     const char *folder;
-    const char *best_link; /* beside the folder */
-    int64_t keep;          /* of the newest; 0 keeps all */
+    const char *best_link;  /* beside the folder */
+    const char *saved_mark; /* a file for the writer to make after a save, or NULL */
+    int64_t keep;           /* of the newest; 0 keeps all */
     FILE *warnings;
 
     struct shelf_entry *known; /* so that a file is read only once while it does not change */

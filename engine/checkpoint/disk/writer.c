@@ -50,7 +50,9 @@ static status complete_save(checkpoint_writer *w)
 {
     if (!w->order.is_drafted)
         TRY(write_draft(&w->order, w->shelf.folder));
-    return draft_end(&w->order.draft, sync_log(w));
+    TRY(draft_end(&w->order.draft, sync_log(w)));
+    const char *mark = w->shelf.saved_mark;
+    return !mark || path_exists(mark) ? OK : file_write(mark, "", 0);
 }
 
 /* These three need the lock. */

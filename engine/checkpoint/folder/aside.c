@@ -89,19 +89,16 @@ static bool would_overwrite(const char *to, const char *path)
     return path_exists(path) && path_join(moved, to, path_name(path)) == OK && path_exists(moved);
 }
 
-static status copy_into(const char *to, const char *path)
+static status write_config(const char *to, const char *text)
 {
-    char copy[PATH_MAX], *bytes;
-    size_t size_bytes;
-    TRY(path_join(copy, to, path_name(path)));
-    drafts_remove(to, path_name(path));
-    TRY(file_read(&bytes, &size_bytes, path, (size_t)16 << 20));
-    status st = file_write(copy, bytes, size_bytes);
-    free(bytes);
-    return st;
+    const char *name = "config.ini";
+    char path[PATH_MAX];
+    TRY(path_join(path, to, name));
+    drafts_remove(to, name);
+    return file_write(path, text, strlen(text));
 }
 
-status aside_keep_results(char **to, const char *under, int64_t steps, const char *config,
+status aside_keep_results(char **to, const char *under, int64_t steps, const char *config_text,
                           const char *weights, const char *summary)
 {
     if (!path_exists(weights) && !path_exists(summary))
@@ -116,7 +113,8 @@ status aside_keep_results(char **to, const char *under, int64_t steps, const cha
     TRY(folder_create(*to));
     TRY(folder_sync(under));
     TRY(folder_sync_above(under));
-    TRY(copy_into(*to, config));
+    if (config_text)
+        TRY(write_config(*to, config_text));
     TRY(move_into(*to, weights));
     TRY(move_into(*to, summary));
     TRY(folder_sync(*to));

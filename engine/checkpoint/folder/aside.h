@@ -14,9 +14,10 @@ bool aside_is_unfinished(const char *folder);
  * home of other files. The caller frees *to, also after a failure. */
 status aside_move(char **to, const char *folder, const char *const *names, int count);
 
-/* Before a run is made longer than its `steps`: moves its weights and summary into a folder under
- * `under`, with a copy of its config. *to stays NULL if it has neither. The caller frees it. */
-status aside_keep_results(char **to, const char *under, int64_t steps, const char *config,
+/* Before a run gets another length than its `steps`: moves its weights and summary into a folder
+ * under `under`, with its config unless that is NULL. *to stays NULL if it has neither. The caller
+ * frees it. */
+status aside_keep_results(char **to, const char *under, int64_t steps, const char *config_text,
                           const char *weights, const char *summary);
 
 #endif

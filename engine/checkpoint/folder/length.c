@@ -7,19 +7,21 @@
 
 status length_settle(run_stage *stage, const job *j)
 {
-    if (!stage->other_length)
+    if (!stage->unsettled)
         return OK;
     int64_t now = j->batching.total_steps;
-    int64_t before = stage->steps ? stage->steps : stage->epochs * j->batching.steps_per_epoch;
-    if (now < before)
-        return fail(ERR_INPUT,
-                    "%s: holds a run with other settings: it has %s step%s, and %s now gives %s; a "
-                    "run can only be made longer, so choose another run.output, or add --fresh to "
-                    "set that run aside",
-                    j->cfg->run.output, text_count(before).text, text_plural(before),
-                    j->cfg->train.steps ? "train.steps" : "train.epochs", text_count(now).text);
+    int64_t before = stage->summary_steps ? stage->summary_steps
+                     : stage->steps       ? stage->steps
+                                          : stage->epochs * j->batching.steps_per_epoch;
+    if (now < stage->done_steps)
+        return fail(
+            ERR_INPUT,
+            "%s: holds a run that has saved step %s, and %s now gives only %s; give at "
+            "least that many, choose another run.output, or add --fresh to set that run aside",
+            j->cfg->run.output, text_count(stage->done_steps).text,
+            j->cfg->train.steps ? "train.steps" : "train.epochs", text_count(now).text);
     stage->finished = stage->was_finished && now == before;
-    stage->extended_from = now > before ? before : 0;
+    stage->earlier_steps = now != before ? before : 0;
     return OK;
 }
 
@@ -43,12 +45,13 @@ static const char *key_that_stretches(const job *j, int64_t earlier_steps)
 
 void length_describe(FILE *out, const run_stage *stage, const job *j)
 {
-    if (!stage->extended_from)
+    if (!stage->earlier_steps)
         return;
     banner_label(out, "");
-    fprintf(out, "The run grows from %s to %s steps.", text_count(stage->extended_from).text,
-            text_count(j->batching.total_steps).text);
-    const char *key = key_that_stretches(j, stage->extended_from);
+    fprintf(out, "The run %s from %s to %s steps.",
+            stage->earlier_steps < j->batching.total_steps ? "grows" : "shrinks",
+            text_count(stage->earlier_steps).text, text_count(j->batching.total_steps).text);
+    const char *key = key_that_stretches(j, stage->earlier_steps);
     if (key)
         fprintf(out,
                 " %s depends on the length, so the result will differ from that of a run that was "

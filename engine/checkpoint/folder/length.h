@@ -5,10 +5,11 @@
 #include "engine/report/folder.h"
 #include "engine/run/job.h"
 
-/* Completes the stage once the job knows the steps in an epoch. A shorter run is refused. */
+/* Completes the stage once the job knows the steps in an epoch. A length that ends before the
+ * checkpoint is refused. */
 status length_settle(run_stage *stage, const job *j);
 
-/* For the banner: if the run has been made longer, what that means. */
+/* For the banner: if the run has another length now, what that means. */
 void length_describe(FILE *out, const run_stage *stage, const job *j);
 
 #endif

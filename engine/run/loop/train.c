@@ -157,8 +157,10 @@ static status finish(trainer *t)
         return OK;
     TRY(job_save(t->job, run_folder_file(t->folder, FILE_WEIGHTS), 1, (const char *[]){NULL}));
     report_end(t->report, RUN_FINISHED, NULL);
-    /* Last, because it marks the run as finished. */
-    TRY(metrics_write_summary(t->folder, t->job, &t->totals));
+    /* Last, because it marks the run as finished. If only the weights were lost, the summary that
+     * is there knows more than this process does. */
+    if (t->first_step < t->steps.step || run_folder_summary_steps(t->folder) != t->steps.step)
+        TRY(metrics_write_summary(t->folder, t->job, &t->totals));
     progress_finish(&t->progress, t->job, &t->totals, run_folder_file(t->folder, FILE_WEIGHTS));
     return OK;
 }

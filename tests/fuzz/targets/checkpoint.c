@@ -47,7 +47,7 @@ static void save(const job *j, const char *folder, int64_t step)
     char path[PATH_MAX];
     checkpoint_moment moment = {.step = step};
     checkpoint_notes notes = {0};
-    expect(checkpoint_path(path, folder, step) == OK && digest_data(&moment.data, j->train) == OK);
+    expect(checkpoint_path(path, folder, step) == OK && digest_record(&moment.data, j) == OK);
     expect(checkpoint_notes_take(&notes, j, &moment) == OK);
     departure d = {{path, j->graph, &j->plan->layout, set_count(j), notes.pairs},
                    executor_source(j->executor)};
