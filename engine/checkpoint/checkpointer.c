@@ -67,12 +67,24 @@ static status claim_snapshot(checkpointer *c)
     return OK;
 }
 
+/* A damaged best loses its name here, and is then like one that was deleted. */
+static status inherit_best(checkpointer *c)
+{
+    TRY(checkpoint_read_best(&c->best, c->folder, c->saved_step));
+    checkpoint_facts facts;
+    if (!c->best.step || checkpoint_examine(&facts, c->folder, c->best.step) != OK ||
+        !facts.damaged)
+        return OK;
+    fprintf(stderr, "Warning  %s; its name now ends in .damaged\n", status_message());
+    return checkpoint_mark_damaged(c->folder, c->best.step);
+}
+
 static status start_writing(checkpointer *c, run_folder *folder)
 {
     c->folder = run_folder_file(folder, FILE_CHECKPOINTS);
     c->is_untidy = c->saved_step > 0; /* a kill may have come between a save and its pruning */
     if (c->saved_step > 0)
-        TRY(checkpoint_read_best(&c->best, c->folder, c->saved_step));
+        TRY(inherit_best(c));
     TRY(digest_record(&c->data, c->job));
     TRY(path_join(c->saved_mark, run_folder_path(folder), SAVED_MARK));
     TRY(claim_snapshot(c));
@@ -184,9 +196,26 @@ status checkpointer_save(checkpointer *c, int64_t step, save_reason why)
     return why == SAVE_STOP ? comm_agree(c->job->ranks, checkpointer_finish(c)) : OK;
 }
 
+/* A score whose weights are lost must not keep others from being saved. The file may still be on
+ * its way, and the next poll reports it if that fails. */
+static void forget_lost_best(checkpointer *c, int64_t step)
+{
+    char path[PATH_MAX];
+    if (checkpoint_path(path, c->folder, c->best.step) != OK || path_exists(path) ||
+        writer_wait(c->writer) != OK || path_exists(path))
+        return;
+    fprintf(stderr,
+            "Warning  %s: validated best, but is gone or damaged; the best is now chosen from step "
+            "%s on\n",
+            path, text_count(step).text);
+    c->best = (validation_mark){0};
+}
+
 status checkpointer_note_validation(checkpointer *c, int64_t step, const json_t *val)
 {
     validation_mark mark = c->writer ? mark_of_validation(step, val) : (validation_mark){0};
+    if (mark.step && !mark_beats(mark, c->best))
+        forget_lost_best(c, step);
     bool is_best = mark_beats(mark, c->best);
     TRY(comm_broadcast(c->job->ranks, &is_best, sizeof is_best));
     if (!is_best)

@@ -292,8 +292,7 @@ status checkpoint_read_best(validation_mark *out, const char *folder, int64_t st
     out->score = strtod(end, &end);
     out->loss = strtod(end, NULL);
     safetensors_close(file);
-    TRY(checkpoint_path(path, folder, out->step));
-    if (!path_exists(path))
+    if (out->step <= 0 || out->step > step)
         *out = (validation_mark){0};
     return OK;
 }

@@ -33,7 +33,7 @@ status checkpoint_check(const job *j, const char *folder, int64_t step);
 /* Puts a job that has random weights into the state that was saved after `step` updates. */
 status checkpoint_restore(job *j, const char *folder, int64_t step);
 
-/* The best validation before it, or none if that one's checkpoint is gone. */
+/* The best validation before it, or none. That one's checkpoint may be gone. */
 status checkpoint_read_best(validation_mark *out, const char *folder, int64_t step);
 
 /* Once a restored job is connected: whether its sums are added in another order than before. */

@@ -153,6 +153,7 @@ static void a_keeper_that_is_damaged_later_no_longer_counts(void **state)
     sample_store((sample){.step = 3});
     shelf_tidy(&s, (shelf_favourites){.best = 2});
     assert_string_equal(steps_on_disk().text, "1 3");
+    assert_int_equal(shelf_linked_step(BEST_LINK), 0);
     assert_true(close_shelf(&s));
 }
 
@@ -168,6 +169,17 @@ static void a_file_in_the_links_place_is_left(void **state)
     assert_true(close_shelf(&s));
 }
 
+static void a_copy_in_the_links_place_is_replaced(void **state)
+{
+    (void)state;
+    shelf s = make_shelf(1);
+    store_all("bb");
+    require(link(sample_path(1), BEST_LINK) == 0);
+    shelf_tidy(&s, (shelf_favourites){.best = 2});
+    assert_int_equal(shelf_linked_step(BEST_LINK), 2);
+    assert_false(close_shelf(&s));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +189,7 @@ int main(void)
         scratch_test(what_is_kept),
         scratch_test(a_keeper_that_is_damaged_later_no_longer_counts),
         scratch_test(a_file_in_the_links_place_is_left),
+        scratch_test(a_copy_in_the_links_place_is_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

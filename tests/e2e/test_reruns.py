@@ -121,3 +121,16 @@ def test_lost_final_weights_are_rebuilt_and_the_summary_stays(job):
         RUN.file.unlink() if kept_bytes is None else os.truncate(RUN.file, kept_bytes)
         assert ("is not finished" in trainer(*job).stderr) == (kept_bytes is not None)
         assert (RUN.results, RUN.summary) == wanted
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lose", [flip, Path.unlink])
+def test_a_lost_best_is_named_and_its_score_forgotten(noisy, lose):
+    job = [noisy, *LIGHT, "train.steps=10", "optimizer.lr=0.1"]
+    trainer(*job)
+    link = RUN.folder / "best.safetensors"
+    assert link.resolve() == checkpoint(5).resolve()
+    lose(checkpoint(5))
+    RUN.interrupt(10)
+    assert trainer(*job).stderr.count(f"{checkpoint(5).name}: validated best, but is gone") == 1
+    assert link.resolve() == checkpoint(10).resolve()

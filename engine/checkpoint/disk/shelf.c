@@ -1,5 +1,8 @@
 #include "engine/checkpoint/disk/shelf.h"
 
+#include "engine/io/checksum.h"
+#include "engine/io/safetensors.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +29,30 @@ int64_t shelf_linked_step(const char *best_link)
     return checkpoint_step_of(path_name(target));
 }
 
+static bool have_one_checksum(const safetensors *a, const safetensors *b)
+{
+    const char *first = safetensors_metadata(a, CHECKSUM_KEY);
+    const char *second = safetensors_metadata(b, CHECKSUM_KEY);
+    return first && second && strcmp(first, second) == 0;
+}
+
+/* As a copy of the folder that followed links leaves it. Replacing it loses nothing. */
+static bool link_became_a_copy(const shelf *s)
+{
+    safetensors *copy = NULL, *original = NULL;
+    bool opened = safetensors_open(&copy, s->best_link) == OK;
+    const char *step = opened ? safetensors_metadata(copy, "step") : NULL;
+    char path[PATH_MAX];
+    checksum_verdict verdict;
+    bool same = step && checkpoint_path(path, s->folder, strtoll(step, NULL, 10)) == OK &&
+                safetensors_open(&original, path) == OK && have_one_checksum(copy, original) &&
+                checksum_examine(&verdict, path) == OK && verdict == CHECKSUM_RIGHT &&
+                checksum_examine(&verdict, s->best_link) == OK && verdict == CHECKSUM_RIGHT;
+    safetensors_close(original);
+    safetensors_close(copy);
+    return same;
+}
+
 static status link_best(const shelf *s, int64_t step)
 {
     char path[PATH_MAX], target[PATH_MAX], partial[PATH_MAX + sizeof ".0.partial"];
@@ -39,8 +66,9 @@ static status link_best(const shelf *s, int64_t step)
     }
     if (linked == step)
         return OK;
-    if (!linked && path_exists(s->best_link))
-        return fail(ERR_RUNTIME, "%s: a file is in the way of this link", s->best_link);
+    if (!linked && path_exists(s->best_link) && !link_became_a_copy(s))
+        return fail(ERR_RUNTIME, "%s: a file is in the way of this link, so move it away",
+                    s->best_link);
     snprintf(partial, sizeof partial, "%s.0.partial", s->best_link);
     if (symlink(target, partial) != 0 || rename(partial, s->best_link) != 0)
         return fail(ERR_RUNTIME, "%s: cannot make this link: %s", s->best_link, strerror(errno));
@@ -135,6 +163,9 @@ void shelf_tidy(shelf *s, shelf_favourites favourites)
     }
     if (s->keep && prune(s, favourites) != OK)
         warn(s, "no checkpoint was deleted");
+    /* Pruning may have found the best damaged. */
+    if (shelf_linked_step(s->best_link) && !path_exists(s->best_link))
+        unlink(s->best_link);
 }
 
 void shelf_release(shelf *s)
