@@ -87,6 +87,30 @@ status ranks_check_data(const job *j)
     return check_set(j, j->val, "validation", val ? val : train);
 }
 
+status ranks_check_choices(const job *j)
+{
+    if (comm_size(j->ranks) == 1)
+        return OK;
+    const int64_t own[] = {j->batching.total_steps,
+                           j->batching.global_batch,
+                           j->batching.micro_batch,
+                           j->batching.exact,
+                           j->cfg->train.steps_per_execution,
+                           j->plan->layout.sum_count,
+                           (int64_t)j->plan->options.bucket_bytes,
+                           j->device.is_gpu && j->cfg->run.capture};
+    int64_t first[COUNT_OF(own)];
+    memcpy(first, own, sizeof own);
+    TRY(comm_broadcast(j->ranks, first, sizeof first));
+    status st = OK;
+    if (memcmp(first, own, sizeof own) != 0)
+        st = fail(ERR_INPUT,
+                  "%s: rank %d divides the work otherwise than rank 0; give every host the same "
+                  "files, variables and build of trainer",
+                  j->cfg->path, comm_rank(j->ranks));
+    return comm_agree(j->ranks, st);
+}
+
 /* A rank whose state is not the most common one, and the first that has that; -1 if all agree. */
 typedef struct {
     int odd, usual;

@@ -10,6 +10,9 @@ status ranks_check_config(comm *ranks, const config *cfg);
 
 status ranks_check_data(const job *j);
 
+/* What each rank has worked out from those. Unlike choices would wait for unlike collectives. */
+status ranks_check_choices(const job *j);
+
 /* The weights and the optimizer's state, before the first step. */
 status ranks_check_start(const job *j);
 

@@ -35,41 +35,11 @@ static status check_devices_match(const job *j)
     return comm_agree(j->ranks, st);
 }
 
-/* Ranks that made different choices would wait for different collectives. */
-static status check_ranks_match(const job *j)
-{
-    const config *cfg = j->cfg;
-    const int64_t own[] = {j->batching.samples,
-                           j->batching.total_steps,
-                           j->batching.global_batch,
-                           j->batching.micro_batch,
-                           j->plan->layout.sum_count,
-                           cfg->train.exact_grain,
-                           cfg->train.steps_per_execution,
-                           cfg->train.val_every,
-                           cfg->run.checkpoint_every,
-                           (int64_t)j->plan->options.bucket_bytes,
-                           j->device.is_gpu && cfg->run.capture,
-                           j->val ? dataset_describe(j->val)->count : 0};
-    int64_t least[COUNT_OF(own)];
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        least[i] = own[i];
-    TRY(comm_min(j->ranks, least, COUNT_OF(least)));
-    status st = OK;
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (least[i] != own[i])
-            st = fail(ERR_INPUT,
-                      "%s: rank %d has other settings or data than another rank; give "
-                      "every host the same files and variables",
-                      cfg->path, comm_rank(j->ranks));
-    return comm_agree(j->ranks, st);
-}
-
 status job_connect(job *j)
 {
     TRY(check_devices_match(j));
     TRY(ranks_check_data(j));
-    TRY(check_ranks_match(j));
+    TRY(ranks_check_choices(j));
     TRY(ranks_check_start(j));
     TRY(executor_connect(j->executor));
     return caches_open(j);

@@ -83,3 +83,9 @@ def test_weights_that_drift_apart_are_not_saved(noisy):
     assert done.returncode == 1
     assert done.stderr.count("step 8: rank 0 has other weights than rank 1") == 1
     assert saved() == [4]
+
+
+@pytest.mark.slow
+def test_other_choices(noisy):
+    job = ["bench", noisy, *LIGHT]
+    assert "rank 1 divides the work otherwise" in refusal(job, [*job, "train.batch_size=4"])
