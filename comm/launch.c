@@ -1,11 +1,14 @@
 #include "comm/launch.h"
 
 #include "base/util.h"
+#include "comm/process.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* 0 unless the variable holds a positive number. */
@@ -16,12 +19,37 @@ static int number(const char *variable)
     return value > 0 && value <= INT_MAX ? (int)value : 0;
 }
 
+static bool told_to_run_alone(void)
+{
+    const char *text = getenv("TRAINER_ALONE");
+    return text &&
+           (number("TRAINER_ALONE") || !strcasecmp(text, "true") || !strcasecmp(text, "yes"));
+}
+
+static bool has_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0)
+        close(terminal);
+    return terminal >= 0;
+}
+
 /* After `srun -n 4 --pty bash`, a command that is typed there inherits the variables of task 0 of
- * 4. A shell with job control gives it a process group of its own, which a script does not. */
+ * 4. A shell with job control gives it a process group of its own, which a script does not. The
+ * tasks of an srun that is typed there inherit SLURM_PTY_PORT, but not the terminal. */
 static bool typed_in_slurm_shell(void)
 {
     return getenv("SLURM_PTY_PORT") && number("SLURM_PROCID") == 0 &&
-           number("SLURM_TASK_PID") != getpgrp();
+           number("SLURM_TASK_PID") != getpgrp() && has_terminal();
+}
+
+/* A job that is submitted from inside a step inherits all of that step's variables. Only the title
+ * of the daemon that runs the script tells them apart: "slurmstepd: [12.batch]". */
+static bool in_batch_script(void)
+{
+    char title[64];
+    process_read(title, sizeof title, process_parent(number("SLURM_TASK_PID")), "cmdline");
+    return strstr(title, "slurmstepd: [") && strstr(title, ".batch");
 }
 
 /* Either mpirun starts its daemons with srun, and its ranks inherit that step's variables, so the
@@ -34,18 +62,25 @@ launch launch_detect(void)
     int cpus = number("SLURM_CPUS_ON_NODE"), step_tasks = number("SLURM_STEP_NUM_TASKS");
     int foreign = (int)max_i64(number("MPI_LOCALNRANKS"), number("MV2_COMM_WORLD_SIZE"));
     launch alone = {LAUNCHER_NONE, WIRING_NONE, 1, cpus};
-    if (number("TRAINER_ALONE"))
+    if (told_to_run_alone())
         return alone;
     if (getenv("OMPI_COMM_WORLD_SIZE"))
         return (launch){LAUNCHER_MPIRUN, WIRING_PMIX, number("OMPI_COMM_WORLD_SIZE"), cpus};
     if (foreign)
         return (launch){LAUNCHER_FOREIGN, WIRING_PMI, (int)max_i64(foreign, number("PMI_SIZE")),
                         cpus};
+    if (step_tasks && (typed_in_slurm_shell() || in_batch_script()))
+        return alone;
     if (step_tasks)
-        return typed_in_slurm_shell() ? alone : (launch){LAUNCHER_SRUN, wiring, step_tasks, cpus};
+        return (launch){LAUNCHER_SRUN, wiring, step_tasks, cpus};
     if (wiring != WIRING_NONE)
         return (launch){LAUNCHER_OTHER, wiring, number("PMI_SIZE"), cpus};
     return alone;
+}
+
+bool launch_is_first(void)
+{
+    return launch_detect().tasks == 1 || !(number("PMIX_RANK") || number("PMI_RANK"));
 }
 
 #ifdef OPEN_MPI

@@ -27,6 +27,9 @@ typedef struct {
 
 launch launch_detect(void);
 
+/* False only for a task that its launcher wired to others and gave a rank above 0. */
+bool launch_is_first(void);
+
 /* Comes before MPI starts. Refuses tasks that could not find each other. */
 status launch_needs_mpi(bool *needs_mpi, const launch *l);
 

@@ -1,3 +1,4 @@
+#include "comm/launch.h"
 #include "engine/cli/commands.h"
 #include "engine/watch/watch.h"
 
@@ -26,13 +27,6 @@ static status prepare(invocation *in, watch **w, arguments *args, int argc, char
 static status dispatch(invocation *in)
 {
     command chosen = in->args->command;
-    if (chosen == COMMAND_HELP || chosen == COMMAND_VERSION) {
-        if (comm_rank(in->ranks) == 0 && chosen == COMMAND_HELP)
-            arguments_print_help(stdout);
-        else if (comm_rank(in->ranks) == 0)
-            puts("trainer " TRAINER_VERSION);
-        return OK;
-    }
     TRY(cores_count(&in->cores, in->ranks));
     if (chosen == COMMAND_TRAIN)
         return command_train(in);
@@ -55,8 +49,24 @@ static status flush_results(const arguments *args)
     return fail(ERR_RUNTIME, "standard output: cannot write: %s", strerror(errno));
 }
 
+/* No launch mistake stands in the way of these, so MPI is not started. */
+static status describe(invocation *in)
+{
+    TRY(comm_create_solo(&in->ranks));
+    if (!launch_is_first())
+        return OK;
+    if (in->args->command == COMMAND_HELP)
+        arguments_print_help(stdout);
+    else
+        puts("trainer " TRAINER_VERSION);
+    return comm_agree(in->ranks, flush_results(in->args));
+}
+
 static status run(invocation *in, watch *w, status prepared)
 {
+    if (prepared == OK &&
+        (in->args->command == COMMAND_HELP || in->args->command == COMMAND_VERSION))
+        return describe(in);
     TRY(comm_create_watched(&in->ranks, watch_pulse(w)));
     TRY(comm_agree(in->ranks, prepared));
     TRY(watch_meet(w, in->ranks));

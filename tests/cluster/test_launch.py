@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,16 +82,54 @@ def test_a_rank_that_mpi_leaves_alone_is_refused(config):
         {**STEP, "OMPI_COMM_WORLD_SIZE": 1},
         {**STEP, "TRAINER_ALONE": 1},
         {**STEP, "SLURM_STEP_NUM_TASKS": ""},
-        {**TERMINAL, "SLURM_TASK_PID": 1 << 30, "PMIX_RANK": 0},
+        {**STEP, "TRAINER_ALONE": "true"},
+        {**STEP, "TRAINER_ALONE": "Yes"},
     ],
 )
 def test_one_process_that_is_meant_to_be_alone_runs(config, variables):
     assert "1 rank, each" in banner(config, variables)
 
 
+@pytest.mark.parametrize("more", [{}, {"TRAINER_ALONE": 0}, {"TRAINER_ALONE": "no"}])
+def test_the_number_of_tasks_is_enough_to_refuse(config, more):
+    assert "without PMI" in refusal(config, {"SLURM_STEP_NUM_TASKS": 2, **more})
+
+
+@pytest.mark.parametrize(("flag", "text"), [("--help", "Usage"), ("--version", "trainer ")])
+def test_help_and_version_need_no_launcher(flag, text):
+    for variables in (STEP, HYDRA, {**STEP, "PMIX_RANK": 0}):
+        assert text in banner(flag, variables)
+    assert banner(flag, {**STEP, "PMIX_RANK": 1}) == ""
+
+
+def on_terminal(script):
+    """A session's first terminal becomes its controlling one."""
+    take = "import os, sys; t = os.openpty(); os.open(os.ttyname(t[1]), os.O_RDWR)"
+    run = "import subprocess; os._exit(subprocess.call(sys.argv[1:]))"
+    return ["setsid", "--wait", sys.executable, "-c", f"{take}; {run}", "sh", "-c", script, "sh"]
+
+
+def test_a_command_typed_in_a_tasks_shell_runs_alone(config):
+    typed = on_terminal('SLURM_TASK_PID=$PPID exec timeout 100 "$@"')
+    assert "1 rank, each" in banner(config, {**TERMINAL, "PMIX_RANK": 0}, before=typed)
+
+
 def test_a_terminal_does_not_excuse_the_task_itself(config):
-    as_task = ["setsid", "--wait", "sh", "-c", 'SLURM_TASK_PID=$$ "$@"; exit', "sh"]
-    assert "--mpi=pmix" in refusal(config, TERMINAL, before=as_task)
+    assert "--mpi=pmix" in refusal(config, TERMINAL, before=on_terminal('SLURM_TASK_PID=$PPID "$@"'))
+
+
+def test_a_wrapped_task_that_inherits_a_terminals_variables_is_still_a_task(config):
+    wrapped = ["setsid", "--wait", "sh", "-c", 'SLURM_TASK_PID=$$ timeout 100 "$@"; exit', "sh"]
+    assert "--mpi=pmix" in refusal(config, TERMINAL, before=wrapped)
+
+
+def test_a_batch_script_that_inherits_a_steps_variables_runs_alone(config):
+    def under(step):
+        daemon = f"exec -a 'slurmstepd: [7.{step}]' bash -c '\"$@\"; exit' bash \"$@\""
+        return ["bash", "-c", daemon, "bash", "sh", "-c", 'SLURM_TASK_PID=$$ exec "$@"', "sh"]
+
+    assert "without PMI" in refusal(config, STEP, before=under("0"))
+    assert "1 rank, each" in banner(config, STEP, before=under("batch"))
 
 
 def on_cores(cores):
