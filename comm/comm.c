@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "comm/launch.h"
-#include "comm/linger.h"
 
 #include <assert.h>
 #include <limits.h>
@@ -106,7 +105,6 @@ void comm_abort_job(int exit_status)
     MPI_Finalized(&ended);
     if (!started || ended)
         return;
-    linger_prevent();
     MPI_Abort(MPI_COMM_WORLD, exit_status);
 }
 

@@ -1,6 +1,7 @@
 #include "comm/linger.h"
 
-#include <fcntl.h>
+#include "comm/process.h"
+
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -10,6 +11,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#if defined SYS_pidfd_open && defined SYS_pidfd_send_signal
 
 enum { GRACE_MS = 5000, MOST_WRAPPERS = 4, MOST_FILES = 1 << 16 };
 
@@ -35,24 +38,11 @@ static bool is_launcher(pid_t pid)
                     strcmp(name, "/prte") == 0 || strcmp(name, "/prted") == 0);
 }
 
-/* 0 if it cannot be told. */
-static pid_t parent_of(pid_t pid)
-{
-    char path[32], text[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    const char *name_end = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    close(file);
-    return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
-}
-
 /* A handle that cannot come to mean another process, or -1. */
 static int open_launcher(void)
 {
     pid_t pid = getppid();
-    for (int i = 0; i <= MOST_WRAPPERS && pid > 0; i++, pid = parent_of(pid))
+    for (int i = 0; i <= MOST_WRAPPERS && pid > 0; i++, pid = process_parent(pid))
         if (is_launcher(pid))
             return (int)syscall(SYS_pidfd_open, pid, 0);
     return -1;
@@ -85,3 +75,11 @@ void linger_prevent(void)
         setpgid(child, child);
     close(launcher);
 }
+
+#else
+
+void linger_prevent(void)
+{
+}
+
+#endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "comm/linger.h"
 #include "engine/watch/stall.h"
 #include "engine/watch/stopper.h"
 
@@ -61,8 +62,10 @@ static void *say_and_end(void *argument)
     else
         pause_for(GRACE_SECONDS / 2);
     /* An abort would kill ranks that are about to leave with the right status. */
-    if (words->exit_status != EXIT_STOPPED)
+    if (words->exit_status != EXIT_STOPPED) {
+        linger_prevent();
         comm_abort_job(words->exit_status);
+    }
     _exit(words->exit_status);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from pathlib import Path
 
 from harness import TRAINER, Run
@@ -31,7 +32,7 @@ def test_a_cut_link_ends_the_job_on_both_hosts_and_the_rerun_continues(hosts, co
         hosts.run("elm", "ip", "link", "set", "wire", "down")
 
     # Left to itself, mpirun would wait for a quarter of an hour.
-    assert job.wait(30) != 0, text_of(log)
+    assert job.wait(30) in (137, -signal.SIGKILL), text_of(log)
     wait_for(lambda: not hosts.processes(), hosts.processes, seconds=30)
     assert re.search(r"trainer: .*step \d+.*run\.timeout", text_of(log)), text_of(log)
 
