@@ -3,7 +3,8 @@
 #
 #   sbatch [OPTION...] train.sbatch CONFIG [section.key=value ...]
 #
-# sbatch's options override the lines below. Without GPUs, give --gpus-per-node=0.
+# sbatch's options override the lines below. Change --ntasks-per-node and --gpus-per-node together,
+# and do not use -n. Without GPUs, give --gpus-per-node=0.
 #
 #   TRAINER               the program (trainer, on PATH)
 #   TRAINER_LAUNCHER      srun (the default) or mpirun
@@ -25,7 +26,7 @@ warned=0 terminated=0
 trap 'warned=1' USR1
 trap 'warned=1 terminated=1' TERM
 
-readonly STOPPED=75 BAD_INPUT=2 RESEND_SECONDS=10
+readonly STOPPED=75 BAD_INPUT=2 RESEND_SECONDS=10 EARLY_SECONDS=90 DOUBTFUL_RESTARTS=2
 readonly launcher=${TRAINER_LAUNCHER:-srun} most=${TRAINER_MAX_REQUEUES:-50}
 readonly restarts=${SLURM_RESTART_COUNT:-0}
 
@@ -40,7 +41,7 @@ refuse() {
 
 # Sets `command`.
 build_command() {
-    local program argument
+    local program
     program=$(type -P -- "${TRAINER:-trainer}") ||
         refuse "cannot find ${TRAINER:-trainer}; put trainer on PATH, or set TRAINER to its path"
     case $launcher in
@@ -58,13 +59,7 @@ build_command() {
         ;;
     *) refuse "TRAINER_LAUNCHER is '$launcher'; use srun or mpirun" ;;
     esac
-    command+=("$program")
-    for argument in "$@"; do
-        # A restart must not set its own work aside.
-        if [[ $argument != --fresh || $restarts == 0 ]]; then
-            command+=("$argument")
-        fi
-    done
+    command+=("$program" "$@")
 }
 
 # `scancel --signal` and pre-emption's grace time signal only a job's steps, and on one node mpirun
@@ -108,11 +103,19 @@ is_preempted() {
     [[ $(squeue --noheader --Format=PreemptTime --jobs="$job") == *[0-9]* ]]
 }
 
-# A rank that is signalled before it has a handler dies of the signal, and so may its launcher.
-# Pre-emption's grace time does not warn this script, and mpirun takes it for a lost daemon.
+# A rank that is signalled before it has a handler dies of the signal. Pre-emption's grace time does
+# not warn this script, and mpirun takes it for a lost daemon, with a status of its own above 128.
 was_stopped() {
-    ((status != 0 && status != BAD_INPUT)) || return 1
-    ((status == STOPPED || status == 128 + $(kill -l USR1) || warned)) || is_preempted
+    ((status == STOPPED || status == 128 + $(kill -l USR1))) ||
+        ((terminated && status == 128 + $(kill -l TERM))) ||
+        { ((status > 128)) && is_preempted; }
+}
+
+# A warning can make a launcher kill the ranks, but a rank may also have crashed as it saved. And
+# after SIGTERM, mpirun exits 1 as a failed run does.
+may_have_stopped() {
+    ((warned && status > 128)) && return
+    [[ $launcher == mpirun && $status == 1 ]] && { ((terminated)) || is_preempted; }
 }
 
 # SLURM ends a job that is cancelled, out of time, or that it requeues itself. Requeueing then would
@@ -138,15 +141,24 @@ build_command "$@"
 say "job $job, start $((restarts + 1)), on ${SLURM_JOB_NODELIST:-}, $(date '+%F %T')"
 run_command
 
-if ! was_stopped; then
-    ((status == 0)) || say "failed with status $status, so the job is not requeued"
-    exit "$status"
-elif slurm_is_ending_job; then
-    say "stopped, and SLURM is ending the job"
-elif ((restarts >= most)); then
-    say "stopped after $restarts restarts, and TRAINER_MAX_REQUEUES is $most; submit it again to go on"
+((status != 0)) || exit 0
+if was_stopped; then
+    ending="stopped with status $status"
+elif may_have_stopped && ((restarts < DOUBTFUL_RESTARTS)); then
+    ending="ended with status $status after a signal, which may be a failure"
 else
-    say "stopped; requeueing"
+    say "failed with status $status, so the job is not requeued"
+    exit "$status"
+fi
+
+if slurm_is_ending_job; then
+    say "$ending; SLURM is ending the job"
+elif ((restarts >= most)); then
+    say "$ending after $restarts restarts, and TRAINER_MAX_REQUEUES is $most; submit it again to go on"
+else
+    ((!warned || SECONDS > EARLY_SECONDS)) ||
+        say "warned within $SECONDS seconds; unless that was meant, make --time longer than --signal's lead"
+    say "$ending; requeueing"
     scontrol requeue "$job" || say "could not requeue; submit it again to go on"
 fi
 exit "$STOPPED"

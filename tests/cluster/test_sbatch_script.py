@@ -64,6 +64,33 @@ def test_requeues_are_bounded(restarts, requeues):
     assert ("submit it again" in done.stderr) != requeues
 
 
+PREEMPTED = "[[ $* = *Preempt* ]] && echo 2030-01-01T00:00 || echo RUNNING"
+
+
+@pytest.mark.parametrize(
+    ("launcher", "signal", "status", "restarts", "requeues"),
+    [
+        ("srun", "USR1", 1, 0, False),
+        ("mpirun", "USR1", 1, 0, False),
+        ("srun", "TERM", 1, 0, False),
+        ("srun", None, 1, 0, False),
+        ("srun", "USR1", 139, 2, False),
+        ("srun", "TERM", 143, 9, True),
+        ("mpirun", "TERM", 1, 1, True),
+        ("mpirun", None, 1, 1, True),
+        ("mpirun", None, 1, 2, False),
+    ],
+)
+def test_a_warning_does_not_excuse_a_failure(launcher, signal, status, restarts, requeues):
+    """Without a signal, the job is pre-empted."""
+    warned = f"trap 'exit {status}' USR1; kill -{signal} $PPID; {UNTIL_WARNED}"
+    event = {"launch": warned} if signal else {"launch": f"exit {status}", "state": PREEMPTED}
+    done = submit("j", **event, TRAINER_LAUNCHER=launcher, SLURM_RESTART_COUNT=str(restarts))
+    assert (done.returncode, bool(given("scontrol"))) == (75 if requeues else status, requeues)
+    assert f"with status {status}" in done.stderr
+    assert ("--time" in done.stderr) == bool(signal and requeues)
+
+
 def test_a_task_of_an_array_requeues_only_itself():
     submit("j", launch="exit 75", SLURM_ARRAY_JOB_ID="7", SLURM_ARRAY_TASK_ID="4")
     assert given("scontrol") == ["requeue", "7_4"]
@@ -77,10 +104,10 @@ def test_arguments_stay_text(launcher):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize(("restarts", "last"), [("0", "--fresh"), ("1", "job.ini")])
-def test_only_the_first_start_is_fresh(restarts, last):
-    submit("job.ini", "--fresh", SLURM_RESTART_COUNT=restarts)
-    assert given("srun")[-1] == last
+def test_a_restart_gets_fresh_too():
+    """Only trainer knows whether an earlier start got as far as using it."""
+    submit("job.ini", "--fresh", SLURM_RESTART_COUNT="1")
+    assert given("srun")[-2:] == ["job.ini", "--fresh"]
 
 
 @pytest.mark.parametrize(
