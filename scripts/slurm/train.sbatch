@@ -90,8 +90,8 @@ run_command() {
             kill -USR1 "$pid" 2>/dev/null
             due=$((SECONDS + RESEND_SECONDS))
         fi
-        sleep 0.5 &
-        wait $!
+        # In the foreground: a trap that interrupts `wait` can lose the launcher's status.
+        sleep 0.5
     done 2>/dev/null
     trap '' USR1
     wait "$pid"

@@ -115,7 +115,9 @@ def test_a_command_typed_in_a_tasks_shell_runs_alone(config):
 
 
 def test_a_terminal_does_not_excuse_the_task_itself(config):
-    assert "--mpi=pmix" in refusal(config, TERMINAL, before=on_terminal('SLURM_TASK_PID=$PPID "$@"'))
+    assert "--mpi=pmix" in refusal(
+        config, TERMINAL, before=on_terminal('SLURM_TASK_PID=$PPID "$@"')
+    )
 
 
 def test_a_wrapped_task_that_inherits_a_terminals_variables_is_still_a_task(config):

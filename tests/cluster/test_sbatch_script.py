@@ -1,6 +1,7 @@
 """What the sbatch script decides, with stand-ins for SLURM's commands."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def submit(*arguments, launch="exit 0", state="echo RUNNING", **variables):
     Path("bin").mkdir()
     for name, body in bodies.items():
         write_script(f"bin/{name}", RECORD + body)
+    write_script("bin/sleep", f"exec {shutil.which('sleep')} 0.02")
     job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2", "SLURM_NTASKS": "8"}
     environment = {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}", **job, **variables}
     options = {"env": environment, "capture_output": True, "text": True, "timeout": 60}
