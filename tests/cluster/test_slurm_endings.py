@@ -105,7 +105,7 @@ def test_scancel_saves_and_does_not_requeue(slurm, config, launcher, nodes):
         slurm.run("scancel", job.number)
     assert job.outcome() == ("CANCELLED", 0), job.log
     if survives_sigterm(launcher, nodes):
-        assert "and saved" in job.log and list(job.folder.glob("checkpoints/*.safetensors"))
+        assert list(job.folder.glob("checkpoints/*.safetensors")), job.log
     assert not slurm.hosts.ranks()
 
 

@@ -42,7 +42,8 @@ def test_kills_change_nothing_on_the_simulated_gpu():
 
 
 def test_a_run_that_finishes_too_soon_fails():
-    assert "finished before every kill" in soak("--kills=20", "--ranks=1", "--steps=2", status=1)
+    program = faulty('[[ $run = *killed ]] && cp -r "${run%/*}/unbroken" "$run" && exit')
+    assert "finished before every kill" in soak("--kills=1", "--ranks=1", program=program, status=1)
 
 
 def test_a_run_that_starts_again_fails():
