@@ -34,7 +34,7 @@ static void every_sample_is_taken_once(void **state)
         batching b = batching_make(&cfg, samples, ranks);
         require(b.steps_per_epoch ==
                 ceil_div(samples, (int64_t)cfg.train.batch_size * cfg.train.batch_accumulation));
-        int most = b.exact ? 0 : cfg.run.pass_size;
+        int64_t most = b.exact ? 0 : cfg.run.pass_size;
         require(!most || b.pass_size <= most);
         if (most && most * ranks < min_i64(cfg.train.batch_size, samples)) {
             int64_t passes = batching_pass_count(&b, 0, 0);
