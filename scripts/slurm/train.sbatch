@@ -27,6 +27,7 @@ trap 'warned=1' USR1
 trap 'warned=1 terminated=1' TERM
 
 readonly STOPPED=75 BAD_INPUT=2 RESEND_SECONDS=10 EARLY_SECONDS=90 DOUBTFUL_RESTARTS=2
+readonly KILLED=137 LAUNCH_SECONDS=10
 readonly launcher=${TRAINER_LAUNCHER:-srun} most=${TRAINER_MAX_REQUEUES:-50}
 readonly restarts=${SLURM_RESTART_COUNT:-0}
 
@@ -140,6 +141,13 @@ job=$SLURM_JOB_ID
 build_command "$@"
 say "job $job, start $((restarts + 1)), on ${SLURM_JOB_NODELIST:-}, $(date '+%F %T')"
 run_command
+# A requeued job numbers its steps from 0 again, and SLURM may fail to launch that step just after the
+# earlier one. It then kills the tasks that did start. The next step has a new number.
+if [[ $launcher == srun ]] && ((restarts > 0 && !warned && status == KILLED && SECONDS < LAUNCH_SECONDS)); then
+    say "the launch failed; trying once more"
+    trap 'warned=1' USR1
+    run_command
+fi
 
 ((status != 0)) || exit 0
 if was_stopped; then

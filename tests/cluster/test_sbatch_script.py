@@ -93,6 +93,13 @@ def test_a_warning_does_not_excuse_a_failure(launcher, signal, status, restarts,
     assert ("--time" in done.stderr) == bool(signal and requeues)
 
 
+@pytest.mark.parametrize(("failures", "status"), [(1, 0), (2, 137)])
+def test_a_restart_that_fails_to_launch_tries_once_more(failures, status):
+    launch = f"echo >>tries; (($(wc -l <tries) > {failures})) || exit 137"
+    assert submit("j", launch=launch, SLURM_RESTART_COUNT="1").returncode == status
+    assert Path("tries").read_text() == "\n\n" and not given("scontrol")
+
+
 def test_a_task_of_an_array_requeues_only_itself():
     submit("j", launch="exit 75", SLURM_ARRAY_JOB_ID="7", SLURM_ARRAY_TASK_ID="4")
     assert given("scontrol") == ["requeue", "7_4"]
