@@ -43,6 +43,7 @@ def test_one_byte_less_takes_a_smaller_pass():
     config = chain()
     assert plan(config, run_memory_limit=room_for(config, 10) - 1)["pass_size"] == 8
     assert plan(config, run_memory_limit=room_for(config, 64))["pass_size"] == 64
+    assert plan(config, run_memory_limit="Auto")["pass_size"] == 64
 
 
 @pytest.mark.slow

@@ -364,10 +364,10 @@ static const config_key run_keys[] = {
      .help = "The back end; `reference` is the slow, plain kernels that the others are tested by."},
     {FIELD("threads", INT, run.threads), RANGE(1, 4096), .flags = KEY_AUTO | KEY_LAYOUT,
      .fallback = "auto", .help = "Compute threads on each rank, on the CPU."},
-    {FIELD("memory_limit", BYTES, run.memory_limit), RANGE(0, 0x1p50), .flags = KEY_LAYOUT,
-     .fallback = "0",
-     .help = "Device memory for each rank, if less than is free; 0 is off. Passes shrink to fit, "
-             "and the global batch is kept."},
+    {FIELD("memory_limit", BYTES, run.memory_limit), RANGE(0, 0x1p50),
+     .flags = KEY_AUTO | KEY_LAYOUT, .fallback = "0",
+     .help = "Device memory for each rank; 0 or `auto` is what is free. Passes shrink to fit, and "
+             "the global batch is kept."},
     {FIELD("pass_size", INT, run.pass_size), RANGE(1, CONFIG_MAX_BATCH), .fallback = "auto",
      .flags = KEY_AUTO | KEY_LAYOUT, .hints = "micro_batch micro_batch_size",
      .help = "Outside exact mode, the most samples in a pass on one rank; a larger share of the "

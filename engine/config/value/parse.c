@@ -120,6 +120,8 @@ static double unit_bytes(const char *unit)
 
 static status parse_bytes(size_t *out, const config_key *key, const char *text)
 {
+    if ((key->flags & KEY_AUTO) && strcasecmp(text, "auto") == 0)
+        text = "0";
     double count;
     const char *unit = scan_number(&count, text);
     double size = unit ? unit_bytes(unit) : 0;
