@@ -52,14 +52,28 @@ static uint64_t conv_key(const kernel_call *call)
     return add_shape(key, &call->out[0].shape);
 }
 
+static bool has_avx512(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512f");
+#else
+    return false;
+#endif
+}
+
+/* How many terms of its sums dnnl_sgemm takes at a time, as oneDNN's source has it. */
+static int64_t packed_depth(int64_t k)
+{
+    return has_avx512() ? min_i64(k, 384) : k > 256 ? 192 : k;
+}
+
 /* The buffer in which dnnl_sgemm packs blocks of its operands, for an m x n result. */
 static int64_t packed_floats(int64_t m, int64_t n, int64_t k, int threads)
 {
     const int64_t least_side = 378, most_rows = 384, most_columns = 10000;
     if (m < least_side || n < least_side)
         return 0;
-    int64_t floats =
-        (min_i64(n, threads * most_columns) + threads * most_rows) * (k > 256 ? 192 : k);
+    int64_t floats = (min_i64(n, threads * most_columns) + threads * most_rows) * packed_depth(k);
     /* Some products give each thread a buffer, and others share one. */
     return threads > 1 ? floats * 7 / 5 : floats;
 }
@@ -67,11 +81,7 @@ static int64_t packed_floats(int64_t m, int64_t n, int64_t k, int threads)
 /* With AVX-512, filter gradients are not matrix products: see kernels/cpu/conv.c. */
 static bool multiplies_patches(const kernel_call *call)
 {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f"))
-        return false;
-#endif
-    return call->kind == KERNEL_CONV_WEIGHTS && call->params.conv.groups == 1;
+    return !has_avx512() && call->kind == KERNEL_CONV_WEIGHTS && call->params.conv.groups == 1;
 }
 
 static int64_t call_packed_floats(const kernel_call *call, int threads)

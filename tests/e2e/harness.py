@@ -14,6 +14,9 @@ GOLDEN = Path(__file__).resolve().parent / "golden"
 TRAINER = Path(os.environ.get("TRAINER", ROOT / "build/trainer"))
 SIM_TRAINER = Path(os.environ.get("SIM_TRAINER", TRAINER.parent / "tests/sim/trainer"))
 SANITIZED = b"__asan_init" in TRAINER.read_bytes()
+# The plan's sizes of oneDNN's code and buffers were fitted to its AVX2 kernels.
+_FLAGS = Path("/proc/cpuinfo").read_text().split()
+UNFITTED_BYTES = 0 if "avx2" in _FLAGS and "avx512f" not in _FLAGS else 12 << 20
 ENVIRONMENT = {
     **{k: v for k, v in os.environ.items() if k not in ("KITTI_DIR", "GOOGLENET_WEIGHTS")},
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

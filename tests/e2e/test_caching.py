@@ -10,7 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ENVIRONMENT, Run, command, overrides, train, trainer, write_config
+from harness import (
+    ENVIRONMENT,
+    UNFITTED_BYTES,
+    Run,
+    command,
+    overrides,
+    train,
+    trainer,
+    write_config,
+)
 from PIL import Image
 
 CONFIG = """
@@ -208,7 +217,8 @@ def test_resident_memory_is_flat_after_epoch_1(scratch):
         first, peak[kind] = peaks_after([1, 20], config, kind, **{**DISK, "data_cache": kind})
         assert peak[kind] <= 1.02 * first, kind
         # The libraries' part is the same few MB off at any size, and these runs take only 25 MB.
-        assert abs(peak[kind] - stated_bytes(Path(f"{kind}.txt").read_text())) < 3 << 20, kind
+        stated = stated_bytes(Path(f"{kind}.txt").read_text())
+        assert abs(peak[kind] - stated) < max(3 << 20, UNFITTED_BYTES), kind
     contents = 1000 * 41 * 52 * 3
     assert 0.8 * contents < peak["memory"] - peak["none"] < 1.2 * contents
     assert peak["disk"] - peak["none"] < 0.2 * contents

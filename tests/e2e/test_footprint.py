@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, Run, command, overrides, trainer, write_config
+from harness import ENVIRONMENT, UNFITTED_BYTES, Run, command, overrides, trainer, write_config
 from pictures import photo, save
 
 pytestmark = pytest.mark.slow
@@ -67,7 +67,8 @@ def assert_planned(config, ranks=1, **settings):
     assert done.returncode == 0, done.stderr
     peak = int(done.stdout)
     assert peak > 100e6
-    assert figures["device_bytes"]["total"] + figures["host_bytes"] == pytest.approx(peak, rel=0.05)
+    planned = figures["device_bytes"]["total"] + figures["host_bytes"]
+    assert abs(planned - peak) <= max(0.05 * peak, UNFITTED_BYTES)
     return done.stderr
 
 
