@@ -27,7 +27,7 @@ trap 'warned=1' USR1
 trap 'warned=1 terminated=1' TERM
 
 readonly STOPPED=75 BAD_INPUT=2 RESEND_SECONDS=10 EARLY_SECONDS=90 DOUBTFUL_RESTARTS=2
-readonly KILLED=137 LAUNCH_SECONDS=10
+readonly KILLED=137 LAUNCH_SECONDS=60
 readonly launcher=${TRAINER_LAUNCHER:-srun} most=${TRAINER_MAX_REQUEUES:-50}
 readonly restarts=${SLURM_RESTART_COUNT:-0}
 
@@ -141,10 +141,11 @@ job=$SLURM_JOB_ID
 build_command "$@"
 say "job $job, start $((restarts + 1)), on ${SLURM_JOB_NODELIST:-}, $(date '+%F %T')"
 run_command
-# A requeued job numbers its steps from 0 again, and SLURM may fail to launch that step just after the
-# earlier one. It then kills the tasks that did start. The next step has a new number.
-if [[ $launcher == srun ]] && ((restarts > 0 && !warned && status == KILLED && SECONDS < LAUNCH_SECONDS)); then
-    say "the launch failed; trying once more"
+# SLURM may fail to launch the first step of a requeued job. srun then reports that its tasks were
+# killed or, if they do not die in time, success. A second launch does nothing to a finished run.
+if [[ $launcher == srun ]] &&
+    ((restarts > 0 && !warned && (status == KILLED || status == 0) && SECONDS < LAUNCH_SECONDS)); then
+    say "srun ended quickly with status $status; launching once more, in case it never started"
     trap 'warned=1' USR1
     run_command
 fi

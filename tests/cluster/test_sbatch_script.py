@@ -93,10 +93,10 @@ def test_a_warning_does_not_excuse_a_failure(launcher, signal, status, restarts,
     assert ("--time" in done.stderr) == bool(signal and requeues)
 
 
-@pytest.mark.parametrize(("failures", "status"), [(1, 0), (2, 137)])
-def test_a_restart_that_fails_to_launch_tries_once_more(failures, status):
-    launch = f"echo >>tries; (($(wc -l <tries) > {failures})) || exit 137"
-    assert submit("j", launch=launch, SLURM_RESTART_COUNT="1").returncode == status
+@pytest.mark.parametrize(("first", "second"), [(137, 0), (137, 137), (0, 0), (0, 1)])
+def test_a_restart_that_may_have_failed_to_launch_tries_once_more(first, second):
+    launch = f"echo >>tries; (($(wc -l <tries) > 1)) && exit {second}; exit {first}"
+    assert submit("j", launch=launch, SLURM_RESTART_COUNT="1").returncode == second
     assert Path("tries").read_text() == "\n\n" and not given("scontrol")
 
 
