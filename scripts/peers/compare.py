@@ -19,6 +19,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,13 @@ ROOT = PEERS.parents[1]
 
 class BenchError(Exception):
     """A run failed, or would not be a fair one."""
+
+
+def run_main(main: Callable[[], int]) -> None:
+    try:
+        sys.exit(main())
+    except BenchError as error:
+        sys.exit(f"bench: {error}")
 
 
 @dataclass
@@ -156,16 +164,12 @@ def main() -> int:
     options = parse_options()
     ours = Contender("trainer", 2, options.threads)
     peers = [Contender("PyTorch", 2, options.threads), Contender("PyTorch", 1, 2 * options.threads)]
-    try:
-        for repeat in range(1, options.repeats + 1):
-            for contender in (ours, *peers):
-                (time_trainer if contender is ours else time_pytorch)(contender, options)
-                progress = f"{contender.label}: {contender.speeds[-1]:.3f} samples/s"
-                print(f"[{repeat}/{options.repeats}] {progress}", file=sys.stderr)
-        mpi_version = run(["mpirun", "--version"]).splitlines()[0]
-    except BenchError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
+    for repeat in range(1, options.repeats + 1):
+        for contender in (ours, *peers):
+            (time_trainer if contender is ours else time_pytorch)(contender, options)
+            progress = f"{contender.label}: {contender.speeds[-1]:.3f} samples/s"
+            print(f"[{repeat}/{options.repeats}] {progress}", file=sys.stderr)
+    mpi_version = run(["mpirun", "--version"]).splitlines()[0]
 
     print(f"DetectNet, {options.width}x{options.height}, batch 2 x accumulation 5, Adam, fp32")
     print(f"Runs: {options.repeats} each, of {options.steps} steps, the first not timed")
@@ -177,4 +181,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_main(main)

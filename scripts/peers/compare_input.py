@@ -16,7 +16,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compare import PEERS, ROOT, BenchError, cpu_model, run, run_peer
+from compare import PEERS, ROOT, BenchError, cpu_model, run, run_main, run_peer
 
 CONFIG = """
 [model]
@@ -125,14 +125,10 @@ def compare(options: argparse.Namespace, scratch: Path) -> None:
 def main() -> int:
     options = parse_options()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(options, Path(scratch))
-    except BenchError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(options, Path(scratch))
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_main(main)

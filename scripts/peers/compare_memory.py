@@ -15,7 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compare import PEERS, ROOT, BenchError, check_tcmalloc, cpu_model, peer_environment, run
+from compare import (
+    PEERS,
+    ROOT,
+    check_tcmalloc,
+    cpu_model,
+    peer_environment,
+    run,
+    run_main,
+)
 from peaks import MIB, planned_bytes, run_for_peak, trainer_peak
 
 CLASSIFIER = """
@@ -105,15 +113,11 @@ def main() -> int:
     options = parse_options()
     print(f"{'':40}{'trainer':>20}{'PyTorch':>20}")
     print(f"{'Peak MiB of one rank':34} ranks   planned  measured     glibc  tcmalloc   ratio")
-    try:
-        for work in WORKLOADS:
-            for ranks in (1, 2):
-                if options.model in (None, work.model) and options.ranks in (None, ranks):
-                    facts = compare_one(work, ranks, options)
-        version = run([options.trainer, "--version"]).strip()
-    except BenchError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
+    for work in WORKLOADS:
+        for ranks in (1, 2):
+            if options.model in (None, work.model) and options.ranks in (None, ranks):
+                facts = compare_one(work, ranks, options)
+    version = run([options.trainer, "--version"]).strip()
     print(f"\nThe ratio is to PyTorch's smaller figure. Runs are of {options.steps} steps.")
     print(f"CPU: {cpu_model()}\n{version}")
     print(f"PyTorch {facts['version']}: {facts['imported_bytes'] / MIB:.0f} MiB once imported")
@@ -121,4 +125,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_main(main)

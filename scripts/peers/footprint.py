@@ -14,7 +14,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import PEERS, ROOT, BenchError, run
+from compare import PEERS, ROOT, run, run_main
 from peaks import MIB, planned_bytes, trainer_peak
 
 TOLERANCE = 0.05
@@ -155,14 +155,10 @@ def main() -> int:
     trainer = str(Path(options.trainer).absolute())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        try:
-            worst = measure_all(cases, trainer)
-        except BenchError as error:
-            print(f"bench: {error}", file=sys.stderr)
-            return 1
+        worst = measure_all(cases, trainer)
     print(f"\nThe worst error from 100 MB up, apart from upper bounds that held, is {worst:+.1%}")
     return int(abs(worst) > TOLERANCE)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_main(main)

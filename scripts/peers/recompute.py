@@ -10,11 +10,10 @@ import argparse
 import hashlib
 import json
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
-from compare import ROOT, BenchError, cpu_model, run
+from compare import ROOT, BenchError, cpu_model, run, run_main
 from compare_memory import CLASSIFIER
 from peaks import MIB
 
@@ -65,14 +64,10 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
 
 def main() -> int:
     options = parse_options()
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(Path(folder), options)
-    except BenchError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 1
+    with tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder), options)
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_main(main)
