@@ -156,6 +156,7 @@ typedef struct {
         bool val_at_start;
         uint64_t seed;
         precision precision;
+        precision allreduce_precision; /* fp32 or bf16 */
         double loss_scale;
         double label_smoothing;
         const char *class_weights; /* "balanced", or numbers */

@@ -18,6 +18,7 @@ status resolve_model(config *cfg);
 status check_data(config *cfg);
 status resolve_augment(config *cfg);
 status resolve_batch(config *cfg);
+status check_allreduce(const config *cfg);
 status resolve_optimizer(config *cfg);
 status check_schedule(const config *cfg);
 

@@ -34,6 +34,7 @@ status resolve_rules(config *cfg)
     TRY(check_data(cfg));
     TRY(resolve_augment(cfg));
     TRY(resolve_batch(cfg));
+    TRY(check_allreduce(cfg));
     TRY(resolve_optimizer(cfg));
     TRY(check_schedule(cfg));
     return resolve_output(cfg);

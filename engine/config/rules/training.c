@@ -23,6 +23,17 @@ status resolve_batch(config *cfg)
     return OK;
 }
 
+status check_allreduce(const config *cfg)
+{
+    if (cfg->train.exact_grain == 0 || cfg->train.allreduce_precision == PRECISION_FP32)
+        return OK;
+    return fail(ERR_INPUT,
+                "%s: train.allreduce_precision=bf16 rounds each rank's gradient, so the bits would "
+                "depend on the ranks, which exact mode rules out; set "
+                "train.allreduce_precision=fp32 or train.exact_grain=0",
+                where_either(cfg, "train.allreduce_precision", "train.exact_grain"));
+}
+
 static void choose_defaults(config *cfg)
 {
     optimizer_rule *rule = &cfg->optimizer.rule;

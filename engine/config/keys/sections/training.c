@@ -113,6 +113,11 @@ static const config_key train_keys[] = {
      CHOICES({"auto", PRECISION_AUTO}, {"fp32", PRECISION_FP32}, {"tf32", PRECISION_TF32},
              {"bf16", PRECISION_BF16}, {"fp16", PRECISION_FP16}), .hints = "amp dtype",
      .help = "The type of the arithmetic; `auto` is tf32 on a GPU that has it, else fp32."},
+    {FIELD("allreduce_precision", CHOICE, train.allreduce_precision), .fallback = "fp32",
+     CHOICES({"fp32", PRECISION_FP32}, {"bf16", PRECISION_BF16}),
+     .hints = "reduce_dtype communication_data_type gradient_compression comm_hook",
+     .help = "The type in which gradients pass between ranks; `bf16` halves the bytes, and "
+             "exact mode refuses it."},
     {FIELD("loss_scale", REAL, train.loss_scale), RANGE(0.001, LOSS_SCALE_MAX),
      .fallback = "1024", .in_effect = scales_loss,
      .help = "fp16: the first loss scale. It halves at an overflow, and doubles after 2,000 steps "
@@ -217,7 +222,7 @@ static const config_key run_keys[] = {
      .help = "Whether a GPU runs CUDA graphs. False launches each kernel alone, for debugging."},
     {FIELD("bucket_size", BYTES, run.bucket_size), RANGE(0, 0x1p50), .flags = KEY_LAYOUT,
      .fallback = "32MiB", .hints = "bucket_cap_mb",
-     .help = "The most gradient in one of NCCL's calls, unless a single tensor is larger."},
+     .help = "The most gradient in one of the all-reduce's buckets, unless a tensor is larger."},
     {FIELD("caffe_log_every", INT64, run.caffe_log_every), RANGE(0, MOST_STEPS), .flags = KEY_LAYOUT,
      .fallback = "0", .hints = "display",
      .help = "Steps between the loss lines of caffe_output.log; 0 writes no such file."},
