@@ -23,10 +23,13 @@ typedef enum {
     /* pixels, mean image?, cuts? -> (pixels - image - mean) / std; zero past valid. See
      * math/normalize.h. */
     KERNEL_NORMALIZE,
-    KERNEL_CONV,         /* x, w, bias? -> y */
-    KERNEL_CONV_DATA,    /* dy, w -> dx */
-    KERNEL_CONV_WEIGHTS, /* dy, x -> dw, dbias? */
-    KERNEL_LINEAR,       /* the same three, for a filter that covers the whole sample */
+    KERNEL_CONV, /* x, w, bias? -> y */
+    /* dy, w, addend?, gate? -> dx = addend + the gradient, and then 0 where gate <= 0. The addend
+     * is dx's own memory. The gate is x, where a ReLU made that. */
+    KERNEL_CONV_DATA,
+    KERNEL_CONV_WEIGHTS, /* dy, x -> dw, dbias?; both "+=" if it `adds` */
+    /* The same three, for a filter that covers the whole sample, without addend or gate. */
+    KERNEL_LINEAR,
     KERNEL_LINEAR_DATA,
     KERNEL_LINEAR_WEIGHTS,
     KERNEL_NORM_STATISTICS, /* x -> mean, biased variance, moments; over valid samples */
@@ -37,26 +40,28 @@ typedef enum {
      * past it. The last of each list come only with an activation: without one, daddend is dy.
      * A ReLU takes y in place of the addend, since the next layer keeps y anyway. */
     KERNEL_NORM_BACKWARD,
-    KERNEL_ACTIVATION,          /* x -> ~y */
-    KERNEL_ACTIVATION_BACKWARD, /* dy, y (x for SiLU; for ReLU, y or its mask) -> ~dx */
-    KERNEL_RELU_MASK,           /* y -> its shape_mask, with a 0 where y <= 0 */
-    KERNEL_MAP,                 /* x -> ~y; zero past valid */
-    KERNEL_MAP_BACKWARD,        /* dy, what map_gradient_reads? -> ~dx; zero past valid */
-    KERNEL_SOFTMAX,             /* x -> y, over each pixel's channels */
-    KERNEL_SOFTMAX_BACKWARD,    /* dy, y -> dx */
-    KERNEL_MAX_POOL,            /* x -> y, taps?: each first maximum's index in its window */
-    KERNEL_MAX_POOL_BACKWARD,   /* dy, taps -> dx */
-    KERNEL_AVG_POOL,            /* x -> y; the divisor is the window within the padded image */
-    KERNEL_AVG_POOL_BACKWARD,   /* dy -> dx */
-    KERNEL_LRN,                 /* x -> y */
-    KERNEL_LRN_BACKWARD,        /* dy, x -> dx */
-    KERNEL_DROPOUT,             /* x -> ~y, and so also dy -> ~dx */
-    KERNEL_ADD,                 /* a, b -> ~y; b may be [N,1,1,C] */
-    KERNEL_MUL,                 /* likewise */
-    KERNEL_MAX,                 /* a, b -> ~y: a where it is the greater or a NaN, and else b */
-    KERNEL_MAX_BACKWARD,        /* dy, a, b -> ~da?, db? */
-    KERNEL_SPATIAL_SUM,         /* a, b? -> the sum of a * b over H and W */
-    KERNEL_COPY_CHANNELS,       /* x -> a range of y's channels; the others are kept */
+    KERNEL_ACTIVATION, /* x -> ~y */
+    /* dy, y (x for SiLU; for ReLU, y or its mask) -> ~dx, dbias?: a ReLU's dx, summed over pixels
+     */
+    KERNEL_ACTIVATION_BACKWARD,
+    KERNEL_RELU_MASK,         /* y -> its shape_mask, with a 0 where y <= 0 */
+    KERNEL_MAP,               /* x -> ~y; zero past valid */
+    KERNEL_MAP_BACKWARD,      /* dy, what map_gradient_reads? -> ~dx; zero past valid */
+    KERNEL_SOFTMAX,           /* x -> y, over each pixel's channels */
+    KERNEL_SOFTMAX_BACKWARD,  /* dy, y -> dx */
+    KERNEL_MAX_POOL,          /* x -> y, taps?: each first maximum's index in its window */
+    KERNEL_MAX_POOL_BACKWARD, /* dy, taps -> dx */
+    KERNEL_AVG_POOL,          /* x -> y; the divisor is the window within the padded image */
+    KERNEL_AVG_POOL_BACKWARD, /* dy -> dx */
+    KERNEL_LRN,               /* x -> y */
+    KERNEL_LRN_BACKWARD,      /* dy, x -> dx */
+    KERNEL_DROPOUT,           /* x -> ~y, and so also dy -> ~dx */
+    KERNEL_ADD,               /* a, b -> ~y; b may be [N,1,1,C] */
+    KERNEL_MUL,               /* likewise */
+    KERNEL_MAX,               /* a, b -> ~y: a where it is the greater or a NaN, and else b */
+    KERNEL_MAX_BACKWARD,      /* dy, a, b -> ~da?, db? */
+    KERNEL_SPATIAL_SUM,       /* a, b? -> the sum of a * b over H and W */
+    KERNEL_COPY_CHANNELS,     /* x -> a range of y's channels; the others are kept */
     /* x -> y, which has the same values in CHW order; zero past valid. x may be fp32 or int32. */
     KERNEL_RESHAPE,
     /* Losses: prediction, targets, step_state? -> losses?, weight * dprediction?. `losses` is
@@ -165,7 +170,9 @@ typedef struct {
     struct window window;
     int groups;
     bool relu; /* KERNEL_CONV only */
-    bool tf32; /* fp32 inputs may be rounded to TF32; all that a linear layer reads of these */
+    /* A linear layer reads only these: */
+    bool tf32; /* fp32 inputs may be rounded to TF32 */
+    bool adds; /* the weights' gradients only, and never in 16 bits */
 } conv_params;
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_SILU, ACTIVATION_SIGMOID } activation_kind;
@@ -281,5 +288,15 @@ typedef struct {
     const pass_header *pass; /* in device memory */
     void *workspace;         /* as large as the back end asked for; holds nothing between calls */
 } kernel_call;
+
+/* Whether the call asks for something that a back end may decline: see takes_fusion. */
+static inline bool call_is_fused(const kernel_call *call)
+{
+    if (call->kind == KERNEL_CONV_WEIGHTS || call->kind == KERNEL_LINEAR_WEIGHTS)
+        return call->params.conv.adds;
+    if (call->kind == KERNEL_CONV_DATA)
+        return tensor_present(&call->in[2]) || tensor_present(&call->in[3]);
+    return call->kind == KERNEL_ACTIVATION_BACKWARD && tensor_present(&call->out[1]);
+}
 
 #endif

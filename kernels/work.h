@@ -39,7 +39,8 @@ static inline double call_bytes(const kernel_call *call)
         return 2 * (double)shape_bytes(&first->shape) * (double)call->params.copy.count /
                (double)first->shape.dims[AXIS_C];
     bool changes = call->kind == KERNEL_ACCUMULATE || call->kind == KERNEL_MERGE ||
-                   call->kind == KERNEL_UPDATE || call->kind == KERNEL_NORM_RUNNING;
+                   call->kind == KERNEL_UPDATE || call->kind == KERNEL_NORM_RUNNING ||
+                   (call_filter(call) == &call->out[0] && call->params.conv.adds);
     double total = 0;
     for (int i = 0; i < CALL_MAX_INPUTS; i++)
         total += (double)shape_bytes(&call->in[i].shape);

@@ -46,6 +46,7 @@ void ref_activation_backward(const kernel_call *call)
         element_set(&call->out[0], i,
                     ref_activation_gradient(call->params.activation, element_get(dy, i), value));
     }
+    ref_sum_pixels(&call->out[1], &call->out[0], false);
 }
 
 void ref_relu_mask(const kernel_call *call)

@@ -55,21 +55,35 @@ void ref_conv(const kernel_call *call)
 
 void ref_conv_data(const kernel_call *call)
 {
+    const tensor *addend = &call->in[2], *gate = &call->in[3];
     conv_params p = geometry(call);
-    contract(ref_sums_begin(call), INTO_X, &p, &call->out[0], &call->in[1], &call->in[0]);
+    double *sums = ref_sums_begin(call);
+    contract(sums, INTO_X, &p, &call->out[0], &call->in[1], &call->in[0]);
+    for (int64_t i = 0; i < count_of(addend); i++)
+        sums[i] += element_get(addend, i);
+    for (int64_t i = 0; i < count_of(gate); i++)
+        sums[i] = ref_activation_gradient(ACTIVATION_RELU, sums[i], element_get(gate, i));
     ref_sums_end(call);
+}
+
+void ref_sum_pixels(const tensor *sums, const tensor *dy, bool adds)
+{
+    for (int64_t c = 0; c < count_of(sums); c++) {
+        double sum = 0;
+        for (int64_t i = c; i < count_of(dy); i += count_of(sums))
+            sum += element_get(dy, i);
+        element_set(sums, c, adds ? element_get(sums, c) + sum : sum);
+    }
 }
 
 void ref_conv_weights(const kernel_call *call)
 {
-    const tensor *dy = &call->in[0], *dbias = &call->out[1];
+    const tensor *dy = &call->in[0], *dw = &call->out[0];
     conv_params p = geometry(call);
-    contract(ref_sums_begin(call), INTO_W, &p, &call->in[1], &call->out[0], dy);
+    double *sums = ref_sums_begin(call);
+    contract(sums, INTO_W, &p, &call->in[1], dw, dy);
+    for (int64_t i = 0; call->params.conv.adds && i < count_of(dw); i++)
+        sums[i] += element_get(dw, i);
     ref_sums_end(call);
-    for (int64_t c = 0; c < count_of(dbias); c++) {
-        double sum = 0;
-        for (int64_t i = c; i < count_of(dy); i += count_of(dbias))
-            sum += element_get(dy, i);
-        element_set(dbias, c, sum);
-    }
+    ref_sum_pixels(&call->out[1], dy, call->params.conv.adds);
 }

@@ -42,6 +42,9 @@ size_t ref_sums_workspace(const kernel_call *call, int threads);
 double *ref_sums_begin(const kernel_call *call);
 void ref_sums_end(const kernel_call *call);
 
+/* A bias's gradient, unless `sums` is absent. It is added to them if it `adds`. */
+void ref_sum_pixels(const tensor *sums, const tensor *dy, bool adds);
+
 /* Of `count` elements from `first` on. */
 double ref_log_sum_exp(const tensor *logits, int64_t first, int64_t count);
 
