@@ -33,23 +33,35 @@ typedef enum {
     KERNEL_LINEAR_DATA,
     KERNEL_LINEAR_WEIGHTS,
     KERNEL_NORM_STATISTICS, /* x -> mean, biased variance, moments; over valid samples */
-    /* x, gamma, beta, mean, variance, addend? -> ~y = activation(normalized x + addend); zero
-     * past valid. */
+    /* x, gamma, beta, mean, variance, addend? -> ~y = activation(normalized x + addend), and
+     * without an addend averages?: y's over H and W. Both are zero past valid. */
     KERNEL_NORM,
     /* dy, x, gamma, beta, mean, variance, addend? -> ~dx?, dgamma, dbeta, daddend?; valid, and zero
      * past it. The last of each list come only with an activation: without one, daddend is dy.
      * A ReLU takes y in place of the addend, since the next layer keeps y anyway. */
     KERNEL_NORM_BACKWARD,
+    /* Squeeze-and-excitation, where z is KERNEL_NORM's y times [N,1,1,C] factors, and y is not
+     * kept. dz, x, gamma, beta, mean, variance -> dfactors, [N,1,EXCITE_SUM_COUNT,C] sums over H
+     * and W. Both are zero past valid. */
+    KERNEL_EXCITE_BACKWARD,
+    /* The same six, factors, those sums, daverages? -> ~dx?, dgamma, dbeta, as KERNEL_NORM_BACKWARD
+     * would make them of dy = dz * factors + daverages / (H * W). */
+    KERNEL_SQUEEZE_BACKWARD,
+    /* x, dy, taps, gamma, mean, variance, dgamma, dbeta -> ~dx: what KERNEL_MAX_POOL_BACKWARD makes
+     * of dy and taps, plus what reaches x through its mean and variance; zero past valid. */
+    KERNEL_NORM_POOL_BACKWARD,
     KERNEL_ACTIVATION, /* x -> ~y */
     /* dy, y (x for SiLU; for ReLU, y or its mask) -> ~dx, dbias?: a ReLU's dx, summed over pixels
      */
     KERNEL_ACTIVATION_BACKWARD,
-    KERNEL_RELU_MASK,         /* y -> its shape_mask, with a 0 where y <= 0 */
-    KERNEL_MAP,               /* x -> ~y; zero past valid */
-    KERNEL_MAP_BACKWARD,      /* dy, what map_gradient_reads? -> ~dx; zero past valid */
-    KERNEL_SOFTMAX,           /* x -> y, over each pixel's channels */
-    KERNEL_SOFTMAX_BACKWARD,  /* dy, y -> dx */
-    KERNEL_MAX_POOL,          /* x -> y, taps?: each first maximum's index in its window */
+    KERNEL_RELU_MASK,        /* y -> its shape_mask, with a 0 where y <= 0 */
+    KERNEL_MAP,              /* x -> ~y; zero past valid */
+    KERNEL_MAP_BACKWARD,     /* dy, what map_gradient_reads? -> ~dx; zero past valid */
+    KERNEL_SOFTMAX,          /* x -> y, over each pixel's channels */
+    KERNEL_SOFTMAX_BACKWARD, /* dy, y -> dx */
+    /* x, gamma? -> y, taps?: each first maximum's index in its window. A channel whose gamma has
+     * its sign bit set takes minima. */
+    KERNEL_MAX_POOL,
     KERNEL_MAX_POOL_BACKWARD, /* dy, taps -> dx */
     KERNEL_AVG_POOL,          /* x -> y; the divisor is the window within the padded image */
     KERNEL_AVG_POOL_BACKWARD, /* dy -> dx */
@@ -104,6 +116,9 @@ static inline const char *kernel_name(kernel_kind kind)
                                         "norm_statistics",
                                         "norm",
                                         "norm_backward",
+                                        "excite_backward",
+                                        "squeeze_backward",
+                                        "norm_pool_backward",
                                         "activation",
                                         "activation_backward",
                                         "relu_mask",
@@ -151,7 +166,8 @@ PORTABLE bool kernel_works_in_place(kernel_kind kind)
     return kind == KERNEL_NORM || kind == KERNEL_NORM_BACKWARD || kind == KERNEL_ACTIVATION ||
            kind == KERNEL_ACTIVATION_BACKWARD || kind == KERNEL_DROPOUT || kind == KERNEL_ADD ||
            kind == KERNEL_MUL || kind == KERNEL_MAP || kind == KERNEL_MAP_BACKWARD ||
-           kind == KERNEL_MAX || kind == KERNEL_MAX_BACKWARD;
+           kind == KERNEL_MAX || kind == KERNEL_MAX_BACKWARD || kind == KERNEL_SQUEEZE_BACKWARD ||
+           kind == KERNEL_NORM_POOL_BACKWARD;
 }
 
 /* Each pair is height, width. */
@@ -190,15 +206,24 @@ typedef struct {
     bool debiased;
 } norm_params;
 
+/* The rows of KERNEL_EXCITE_BACKWARD's sums. s is the activation's slope, and c is x - mean. */
+enum { EXCITE_DZ_S, EXCITE_DZ_S_C, EXCITE_S, EXCITE_S_C, EXCITE_SUM_COUNT };
+
 typedef struct {
     struct window window;
     bool ceil_mode; /* kernels read the output's size instead */
 } pool_params;
 
+typedef struct {
+    struct window window;
+    double eps;
+} norm_pool_params;
+
 /* y = x (k + alpha / size * sum of x^2)^-beta, over channels c - size/2 to c + (size-1)/2. */
 typedef struct {
     int size;
     double alpha, beta, k;
+    bool rectified; /* a ReLU made x, and dx is of its input: 0 where x <= 0 */
 } lrn_params;
 
 typedef struct {
@@ -266,6 +291,7 @@ typedef union {
     norm_params norm;
     activation_kind activation;
     pool_params pool;
+    norm_pool_params norm_pool;
     lrn_params lrn;
     dropout_params dropout;
     copy_params copy;
@@ -279,7 +305,7 @@ typedef union {
     clock_phase phase;
 } kernel_params;
 
-enum { CALL_MAX_INPUTS = 7, CALL_MAX_OUTPUTS = 4 };
+enum { CALL_MAX_INPUTS = 9, CALL_MAX_OUTPUTS = 4 };
 
 typedef struct {
     kernel_kind kind;

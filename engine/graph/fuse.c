@@ -21,6 +21,22 @@ int graph_reader_count(const graph *g, tensor_id id)
     return count;
 }
 
+const graph_node *graph_producer(const graph *g, tensor_id id)
+{
+    for (const graph_node *node = g->nodes; node < g->nodes + g->node_count; node++)
+        if (node->output == id)
+            return node;
+    return NULL;
+}
+
+const graph_node *graph_reader(const graph *g, tensor_id id, const op *kind)
+{
+    for (const graph_node *node = g->nodes; node < g->nodes + g->node_count; node++)
+        if (node->op == kind && reads_among(node, node + 1, id))
+            return node;
+    return NULL;
+}
+
 /* Whether running `producer` in the place of `node` would change how a gradient is rounded. Each
  * reader of a tensor adds a term to its gradient, and only two terms can change places freely. */
 static bool move_reorders_sums(const graph *g, const graph_node *producer, const graph_node *node)

@@ -53,6 +53,15 @@ typedef enum {
     BLOBS_NV17, /* mean, variance, a number, and then any scale and bias */
 } norm_blobs;
 
+/* Neighbours that stay nodes of their own, so that exporters see them, but share kernels. Each
+ * member has the mark. */
+typedef enum {
+    GROUP_NONE,
+    GROUP_NORM_POOL, /* a BatchNorm, and the max pool that alone reads it */
+    GROUP_EXCITE,    /* a BatchNorm, and its two readers: a global average, and then a product */
+    GROUP_RECTIFIED, /* a convolution, and the pool or LRN that takes over its ReLU's gradient */
+} node_group;
+
 typedef struct {
     const op *op;
     const char *name;
@@ -69,6 +78,7 @@ typedef struct {
     /* Set by graph_add: */
     int input_count;
     tensor_id output;
+    node_group group; /* set by graph_fuse */
 } graph_node;
 
 typedef enum {
@@ -123,11 +133,16 @@ tensor_id graph_add_tensor(graph *g, const char *name, const char *suffix, tenso
 tensor_id graph_add(graph *g, graph_node node);
 
 /* Folds each activation and sum into a node that feeds it, where that node can and nothing else
- * reads it. Tensors keep their ids, and gradients are added in the same order. */
+ * reads it. Tensors keep their ids, and gradients are added in the same order. Then marks groups.
+ */
 void graph_fuse(graph *g);
 
 /* How often nodes read the tensor; being an output counts too. */
 int graph_reader_count(const graph *g, tensor_id id);
+
+/* The node that makes the tensor, and the first node of that op to read it; or NULL. */
+const graph_node *graph_producer(const graph *g, tensor_id id);
+const graph_node *graph_reader(const graph *g, tensor_id id, const op *kind);
 
 /* In values. The first includes the second. */
 int64_t graph_parameter_count(const graph *g);

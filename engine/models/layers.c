@@ -53,7 +53,8 @@ static void choose_op(graph_node *node, const config *cfg, const layer_config *l
         p->pool = model_global_pool(input);
         break;
     case LAYER_LRN:
-        p->lrn = (lrn_params){layer->kernel, layer->alpha, layer->beta, layer->k};
+        p->lrn = (lrn_params){
+            .size = layer->kernel, .alpha = layer->alpha, .beta = layer->beta, .k = layer->k};
         break;
     case LAYER_DROPOUT:
         p->dropout = model_dropout(cfg, layer->name, layer->rate);

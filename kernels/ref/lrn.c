@@ -37,5 +37,7 @@ void ref_lrn_backward(const kernel_call *call)
         for (int64_t j = near.first; j <= near.last; j++)
             sums[j] += dbase * p->alpha / p->size * 2 * element_get(x, j);
     }
+    for (int64_t i = 0; p->rectified && i < count_of(x); i++)
+        sums[i] = ref_activation_gradient(ACTIVATION_RELU, sums[i], element_get(x, i));
     ref_sums_end(call);
 }

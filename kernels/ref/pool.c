@@ -21,17 +21,18 @@ static double divisor(const tensor *x, const window *w, place at)
 
 void ref_max_pool(const kernel_call *call)
 {
-    const tensor *x = &call->in[0], *y = &call->out[0];
+    const tensor *x = &call->in[0], *gamma = &call->in[1], *y = &call->out[0];
     const window *w = &call->params.pool.window;
     for (int64_t i = 0; i < count_of(y); i++) {
         double best = 0;
         int best_tap = -1;
+        bool least = tensor_present(gamma) && signbit(element_get(gamma, place_of(y, i).c));
         for (int tap = 0; tap < tap_count(w); tap++) {
             int64_t ix = under_tap(x, w, place_of(y, i), tap);
             if (ix < 0)
                 continue;
             double v = element_get(x, ix);
-            if (best_tap < 0 || v > best || isnan(v)) {
+            if (best_tap < 0 || (least ? v < best : v > best) || isnan(v)) {
                 best = v;
                 best_tap = tap;
             }
@@ -42,15 +43,17 @@ void ref_max_pool(const kernel_call *call)
     }
 }
 
+void ref_scatter_taps(double *sums, const tensor *x, const window *w, const tensor *dy,
+                      const tensor *taps)
+{
+    for (int64_t i = 0; i < count_of(dy); i++)
+        sums[under_tap(x, w, place_of(dy, i), (int)element_get(taps, i))] += element_get(dy, i);
+}
+
 void ref_max_pool_backward(const kernel_call *call)
 {
-    const tensor *dy = &call->in[0];
-    double *sums = ref_sums_begin(call);
-    for (int64_t i = 0; i < count_of(dy); i++) {
-        int tap = (int)element_get(&call->in[1], i);
-        sums[under_tap(&call->out[0], &call->params.pool.window, place_of(dy, i), tap)] +=
-            element_get(dy, i);
-    }
+    ref_scatter_taps(ref_sums_begin(call), &call->out[0], &call->params.pool.window, &call->in[0],
+                     &call->in[1]);
     ref_sums_end(call);
 }
 

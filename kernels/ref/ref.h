@@ -45,6 +45,10 @@ void ref_sums_end(const kernel_call *call);
 /* A bias's gradient, unless `sums` is absent. It is added to them if it `adds`. */
 void ref_sum_pixels(const tensor *sums, const tensor *dy, bool adds);
 
+/* Adds each of a max pool's gradients to the sum, in x's shape, that its tap is on. */
+void ref_scatter_taps(double *sums, const tensor *x, const window *w, const tensor *dy,
+                      const tensor *taps);
+
 /* Of `count` elements from `first` on. */
 double ref_log_sum_exp(const tensor *logits, int64_t first, int64_t count);
 
@@ -61,6 +65,9 @@ void ref_conv_weights(const kernel_call *call);
 void ref_norm_statistics(const kernel_call *call);
 void ref_norm(const kernel_call *call);
 void ref_norm_backward(const kernel_call *call);
+void ref_excite_backward(const kernel_call *call);
+void ref_squeeze_backward(const kernel_call *call);
+void ref_norm_pool_backward(const kernel_call *call);
 void ref_activation(const kernel_call *call);
 void ref_activation_backward(const kernel_call *call);
 void ref_relu_mask(const kernel_call *call);

@@ -3,7 +3,7 @@
 static op_case lrn(size4 input, int size, double beta)
 {
     return (op_case){.inputs = {input},
-                     .node = {.op = &op_lrn, .params.lrn = {size, 1.7, beta, 1.2}}};
+                     .node = {.op = &op_lrn, .params.lrn = {size, 1.7, beta, .k = 1.2}}};
 }
 
 static void windows(void **state)

@@ -112,17 +112,17 @@ void cases_lrn(bench *b)
         extent x;
         lrn_params params;
     } cases[] = {
-        {CASE_QUICK, {2, 3, 5, 16}, {5, 1, 0.75, 1}},
-        {CASE_QUICK, {2, 3, 2, 7}, {4, 2, 0.6, 2}},
-        {CASE_FULL, {1, 2, 3, 3}, {9, 3, 0.75, 1}},
-        {CASE_FULL, {3, 1, 1, 1}, {1, 1, 0.5, 1}},
-        {CASE_FULL, {1, 3, 3, 12}, {2, 1, 1, 0.5}},
-        {CASE_FULL, {2, 2, 3, 192}, {5, 1, 0.75, 1}},
-        {CASE_FULL, {1, 9, 15, 32}, {4, 1, 0.75, 1}},
-        {CASE_FULL, {1, 2, 2, 64}, {21, 4, 0.75, 1}},
-        {CASE_FULL, {1, 1, 3, 1100}, {3, 1, 0.75, 1}},
-        {CASE_LARGE, {3, 17, 13, 31}, {3, 1, 0.75, 1}},
-        {CASE_LARGE, {2, 14, 14, 64}, {4, 1, 0.75, 1}},
+        {CASE_QUICK, {2, 3, 5, 16}, {5, 1, 0.75, 1, false}},
+        {CASE_QUICK, {2, 3, 2, 7}, {4, 2, 0.6, 2, true}},
+        {CASE_FULL, {1, 2, 3, 3}, {9, 3, 0.75, 1, false}},
+        {CASE_FULL, {3, 1, 1, 1}, {1, 1, 0.5, 1, false}},
+        {CASE_FULL, {1, 3, 3, 12}, {2, 1, 1, 0.5, true}},
+        {CASE_FULL, {2, 2, 3, 192}, {5, 1, 0.75, 1, false}},
+        {CASE_FULL, {1, 9, 15, 32}, {4, 1, 0.75, 1, false}},
+        {CASE_FULL, {1, 2, 2, 64}, {21, 4, 0.75, 1, true}},
+        {CASE_FULL, {1, 1, 3, 1100}, {3, 1, 0.75, 1, false}},
+        {CASE_LARGE, {3, 17, 13, 31}, {3, 1, 0.75, 1, false}},
+        {CASE_LARGE, {2, 14, 14, 64}, {4, 1, 0.75, 1, true}},
     };
     FOR_EACH (c, cases) {
         trial t;
