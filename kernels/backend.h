@@ -22,6 +22,12 @@ typedef struct {
     char bytes[128];
 } device_group;
 
+/* What a call asks of a GPU. Each launch is taken to read and write its operands once. */
+typedef struct {
+    int launches; /* a library's call is one; 0 where the call shares the launch before it */
+    double bytes;
+} device_work;
+
 typedef struct backend backend;
 struct backend {
     const char *name;      /* as in run.device */
@@ -31,7 +37,10 @@ struct backend {
     bool is_gpu;
     char identity[16]; /* the same in every process that uses this card */
     size_t free_bytes; /* when it was opened */
+    bool batches;      /* neighbouring accumulates share a launch, as do copies of channels */
     void *internal;
+    /* NULL unless a library's engines can be chosen by timing: see engines.h. */
+    const struct engine_chooser *engines;
 
     /* Device memory starts with any contents. */
     status (*allocate)(void **out, backend *be, size_t size_bytes);
@@ -74,6 +83,11 @@ struct backend {
 
     /* The rest are NULL where a back end has no use for them. */
 
+    /* Whether it runs a call that call_is_fused, as takes_slices is asked; slices are a separate
+     * question. If not, the planner emits the parts one by one. NULL declines them all. */
+    status (*takes_fusion)(bool *out, backend *be, const kernel_call *call);
+    /* For each call of a program, from shapes and alignments alone. It launches nothing. */
+    status (*count_work)(device_work *out, backend *be, const kernel_call *calls, int count);
     /* Runs `function` on some host thread, also after a failure. It may not call the back end. */
     status (*call_host)(device_stream *stream, status (*function)(void *), void *argument);
     /* Records a program that has run before, so that launching it on `stream` is one request to the

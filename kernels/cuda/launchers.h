@@ -18,6 +18,7 @@ extern "C" {
 typedef struct {
     cudaStream_t stream;
     int processors; /* SMs */
+    int *counter;   /* if set, launches are added to it instead of being made */
 } cuda_target;
 
 /* A launcher gives cudaErrorNotSupported for types that it has no kernel for. */
@@ -54,6 +55,8 @@ cudaError_t cuda_add_bias(const tensor *y, const tensor *bias, bool relu, cuda_t
 
 /* sums (fp32) = the sum of dy's rows. */
 cudaError_t cuda_sum_rows(const tensor *sums, const tensor *dy, void *workspace, cuda_target on);
+/* Likewise, but sums += that. */
+cudaError_t cuda_add_rows(const tensor *sums, const tensor *dy, void *workspace, cuda_target on);
 size_t cuda_sum_rows_workspace(const tensor *dy, cuda_target on);
 
 /* Launches nothing. Fails if this build has no code for the current device. */

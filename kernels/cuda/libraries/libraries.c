@@ -154,7 +154,7 @@ status libraries_takes_slices(bool *out, cuda_libraries *libs, const kernel_call
 status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStream_t stream)
 {
     assert(libs->cudnn.handle);
-    cuda_target on = {stream, libs->card.processors};
+    cuda_target on = {.stream = stream, .processors = libs->card.processors};
     if (is_linear(call->kind)) {
         TRY(linear_launch(libs->cublas, call, libs->card.arch, on));
     } else {

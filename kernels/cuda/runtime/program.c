@@ -86,7 +86,8 @@ static status launch_call(gpu *g, const kernel_call *call, cudaStream_t stream)
     cuda_kernel own = cuda_kernel_for(call->kind);
     if (!own.launch)
         return libraries_launch(g->libraries, call, stream);
-    return cuda_check(own.launch(call, (cuda_target){stream, g->card.processors}), "a launch");
+    cuda_target on = {.stream = stream, .processors = g->card.processors};
+    return cuda_check(own.launch(call, on), "a launch");
 }
 
 static status launch_calls(device_stream *s, const device_program *program)

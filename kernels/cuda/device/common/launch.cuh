@@ -20,6 +20,10 @@ cudaError_t launch(void (*kernel)(Parameters...), dim3 grid, int threads, cuda_t
 {
     if (grid.x == 0)
         return cudaSuccess;
+    if (on.counter) {
+        ++*on.counter;
+        return cudaSuccess;
+    }
     cudaLaunchConfig_t config = {};
     config.gridDim = grid;
     config.blockDim = dim3(threads);
