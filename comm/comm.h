@@ -48,7 +48,8 @@ status comm_agree(comm *c, status own);
 enum { COMM_MOST_AGREED = 4 };
 status comm_agree_least(comm *c, status own, int64_t *values, int count);
 
-typedef enum { COMM_F32, COMM_F64, COMM_I64 } comm_type;
+/* comm_sum takes no COMM_BF16. */
+typedef enum { COMM_F32, COMM_F64, COMM_I64, COMM_BF16 } comm_type;
 
 /* MPI copies up to all that it is asked to sum, so it is asked for this much at a time. */
 enum { COMM_PIECE_BYTES = 2 << 20 };

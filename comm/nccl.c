@@ -61,15 +61,15 @@ void gpu_ring_destroy(gpu_ring *ring)
 
 status gpu_ring_sum(gpu_ring *ring, const gpu_ring_part *parts, int count, cudaStream_t stream)
 {
+    static const ncclDataType_t types[] = {[COMM_F32] = ncclFloat32,
+                                           [COMM_F64] = ncclFloat64,
+                                           [COMM_I64] = ncclInt64,
+                                           [COMM_BF16] = ncclBfloat16};
     TRY(CHECK_NCCL(ncclGroupStart()));
     status st = OK;
-    for (const gpu_ring_part *p = parts; st == OK && p < parts + count; p++) {
-        ncclDataType_t type = p->type == COMM_I64   ? ncclInt64
-                              : p->type == COMM_F64 ? ncclFloat64
-                                                    : ncclFloat32;
-        st = CHECK_NCCL(ncclAllReduce(p->values, p->values, (size_t)p->count, type, ncclSum,
-                                      ring->ranks, stream));
-    }
+    for (const gpu_ring_part *p = parts; st == OK && p < parts + count; p++)
+        st = CHECK_NCCL(ncclAllReduce(p->values, p->values, (size_t)p->count, types[p->type],
+                                      ncclSum, ring->ranks, stream));
     ncclResult_t ended = ncclGroupEnd();
     return st == OK ? check(ended, "ncclGroupEnd") : st;
 }

@@ -1,5 +1,7 @@
 #include "engine/compile/buckets.h"
 
+#include "kernels/backend.h"
+
 #include <stdlib.h>
 
 static size_t sums_offset(const memory_layout *m, int64_t index)
@@ -53,17 +55,21 @@ static void emit_buckets(bucket_list *out, const int64_t *starts, int count, con
             ids.out[1] = sums_view(c, m, m->parameter_end, m->sum_count);
         code_emit(c, KERNEL_ALL_REDUCE, (kernel_params){0}, ids);
         out->ready[i] = start == 0 ? pass->count : instructions_through(pass, m, start);
+        out->gradients[i] = (sum_range){start, min_i64(end, m->parameter_end) - start};
         end = start;
     }
 }
 
 status buckets_make(bucket_list *out, const memory_layout *m, const code *pass, size_t most_bytes)
 {
-    int64_t *starts = calloc((size_t)m->span_count + 1, sizeof *starts);
-    *out = (bucket_list){.ready = calloc((size_t)m->span_count + 1, sizeof *out->ready)};
-    if (starts && out->ready)
+    size_t room = (size_t)m->span_count + 1;
+    int64_t *starts = calloc(room, sizeof *starts);
+    *out = (bucket_list){.ready = calloc(room, sizeof *out->ready),
+                         .gradients = calloc(room, sizeof *out->gradients)};
+    bool allocated = starts && out->ready && out->gradients;
+    if (allocated)
         emit_buckets(out, starts, find_starts(starts, m, most_bytes), m, pass);
-    status st = starts && out->ready ? out->reductions.failure : fail_memory();
+    status st = allocated ? out->reductions.failure : fail_memory();
     free(starts);
     return st;
 }
@@ -72,5 +78,15 @@ void buckets_release(bucket_list *buckets)
 {
     code_release(&buckets->reductions);
     free(buckets->ready);
+    free(buckets->gradients);
     buckets->ready = NULL;
+    buckets->gradients = NULL;
+}
+
+size_t buckets_wire_bytes(const bucket_list *buckets)
+{
+    int64_t most = 0;
+    for (int i = 0; i < buckets->reductions.count; i++)
+        most = max_i64(most, buckets->gradients[i].count);
+    return align_up((size_t)most * dtype_bytes(DTYPE_BF16), DEVICE_ALIGNMENT);
 }

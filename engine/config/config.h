@@ -42,6 +42,7 @@ typedef enum { GOAL_CLASSIFY, GOAL_DETECT, GOAL_REGRESS } model_goal;
 typedef enum { DIALECT_AUTO, DIALECT_BVLC, DIALECT_NVCAFFE } caffe_dialect;
 typedef enum { BACKBONE_GOOGLENET, BACKBONE_LAYERS, BACKBONE_RESNET18 } backbone_name;
 typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA, DEVICE_REFERENCE } device_choice;
+typedef enum { OVERLAP_AUTO, OVERLAP_ON, OVERLAP_OFF } overlap_choice;
 
 typedef enum {
     LAYER_CONV,
@@ -177,10 +178,12 @@ typedef struct {
         size_t memory_limit;      /* bytes; 0 when not set */
         int pass_size;            /* or CONFIG_AUTO */
         recompute_level recompute;
-        bool capture;
+        bool capture, tune;
+        const char *engines;
         int64_t caffe_log_every; /* steps; 0 writes no such log */
         int caffe_log_average;
         size_t bucket_size;
+        overlap_choice overlap;
         double checkpoint_interval, time_limit, timeout; /* seconds; 0 is off */
         int keep_checkpoints;                            /* or CONFIG_ALL */
     } run;

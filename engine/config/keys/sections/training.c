@@ -220,9 +220,21 @@ static const config_key run_keys[] = {
     {FIELD("capture", BOOL, run.capture), .flags = KEY_LAYOUT, .fallback = "true",
      .hints = "cuda_graphs graphs",
      .help = "Whether a GPU runs CUDA graphs. False launches each kernel alone, for debugging."},
+    {FIELD("tune", BOOL, run.tune), .flags = KEY_LAYOUT, .fallback = "true",
+     .hints = "autotune benchmark cudnn_benchmark",
+     .help = "Outside exact mode, whether a GPU times cuDNN's engines at the start and keeps the "
+             "fastest. False takes those of cuDNN's heuristics."},
+    {FIELD("engines", PATH, run.engines), .flags = KEY_LAYOUT,
+     .help = "Another run's engines.json, or one of its checkpoints. Its engines are used without "
+             "timing, which repeats that run's bits."},
     {FIELD("bucket_size", BYTES, run.bucket_size), RANGE(0, 0x1p50), .flags = KEY_LAYOUT,
      .fallback = "32MiB", .hints = "bucket_cap_mb",
      .help = "The most gradient in one of the all-reduce's buckets, unless a tensor is larger."},
+    {FIELD("overlap", CHOICE, run.overlap), .flags = KEY_LAYOUT, .fallback = "auto",
+     CHOICES({"auto", OVERLAP_AUTO}, {"on", OVERLAP_ON}, {"off", OVERLAP_OFF},
+             {"true", OVERLAP_ON}, {"false", OVERLAP_OFF}), .hints = "overlap_comm",
+     .help = "Whether buckets are summed during the backward pass, which changes no bit; `auto` "
+             "does so on GPUs, and on CPUs between hosts."},
     {FIELD("caffe_log_every", INT64, run.caffe_log_every), RANGE(0, MOST_STEPS), .flags = KEY_LAYOUT,
      .fallback = "0", .hints = "display",
      .help = "Steps between the loss lines of caffe_output.log; 0 writes no such file."},
