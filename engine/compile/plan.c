@@ -229,6 +229,7 @@ static status build(plan *p, backend *be)
         TRY(buckets_make(&p->buckets, &p->layout, &p->programs[PROGRAM_PASS],
                          p->options.bucket_bytes));
     p->staging_bytes = be->is_gpu ? p->layout.input_bytes : 0;
+    p->wire_bytes = be->is_gpu && p->options.bf16_wire ? buckets_wire_bytes(&p->buckets) : 0;
     code *reset = &p->programs[PROGRAM_RESET];
     code_fill(reset, bytes_view(reset, SPACE_SHARED, 0, plan_measure(p).total), 0);
     return reset->failure;
@@ -272,11 +273,12 @@ plan_bytes plan_measure(const plan *p)
     const memory_layout *m = &p->layout;
     size_t lanes = (size_t)p->options.lanes;
     plan_bytes bytes = {.parameters = m->optimizer_state_count ? m->optimizer_at[0] : m->spans_at,
-                        .gradients = lanes * (m->lane_bytes - m->input_bytes),
+                        .gradients = lanes * (m->lane_bytes - m->input_bytes) + p->wire_bytes,
                         .activations = lanes * p->activation_bytes,
                         .workspace = lanes * (p->scratch_bytes - p->activation_bytes),
                         .input = lanes * m->input_bytes + p->staging_bytes,
-                        .total = plan_lane_offset(p, p->options.lanes) + p->staging_bytes};
+                        .total = plan_lane_offset(p, p->options.lanes) + p->staging_bytes +
+                                 p->wire_bytes};
     bytes.optimizer = m->shared_bytes - bytes.parameters;
     return bytes;
 }

@@ -27,6 +27,7 @@ typedef struct {
     lr_schedule schedule;
     int64_t grains;      /* in one step of exact mode, over all ranks; 0 sums in floating point */
     size_t bucket_bytes; /* the most in one of KERNEL_ALL_REDUCE's buckets; 0 plans none */
+    bool bf16_wire;      /* gradients pass between ranks in bf16 */
     recompute_level recompute;
     bool apart; /* every tensor is dense and has its own buffer: what other plans are tested by */
 } plan_options;
@@ -56,6 +57,7 @@ typedef struct {
     code programs[PROGRAM_COUNT];
     bucket_list buckets;
     size_t staging_bytes; /* a GPU's second input block, after the lanes */
+    size_t wire_bytes;    /* a GPU's bf16 copy of a bucket, after that */
     size_t scratch_bytes; /* of one lane; all programs share it */
     int result_count;     /* the graph's outputs, then its losses */
     plan_result results[GRAPH_MAX_OUTPUTS + MAX_LOSSES];

@@ -75,7 +75,9 @@ static status all_reduce(gpu *g, const kernel_call *call, cudaStream_t stream)
     for (const tensor *t = call->out; t < call->out + CALL_MAX_OUTPUTS; t++)
         if (tensor_present(t))
             parts[count++] = (gpu_ring_part){t->data, shape_count(&t->shape),
-                                             t->shape.type == DTYPE_FIXED64 ? COMM_I64 : COMM_F32};
+                                             t->shape.type == DTYPE_FIXED64 ? COMM_I64
+                                             : t->shape.type == DTYPE_BF16  ? COMM_BF16
+                                                                            : COMM_F32};
     return gpu_ring_sum(g->ring, parts, count, stream);
 }
 
