@@ -29,14 +29,16 @@ static int find_starts(int64_t *starts, const memory_layout *m, size_t most_byte
     return count;
 }
 
-/* How many instructions it takes to finish the parameters' sums from `start` on. */
+/* How many instructions it takes to be done with the parameters' sums from `start` on. An operand
+ * may span several parameters. */
 static int instructions_through(const code *pass, const memory_layout *m, int64_t start)
 {
     int count = 0;
     for (int i = 0; i < pass->count; i++)
-        for (int k = 0; k < CALL_MAX_OUTPUTS; k++) {
-            const code_value *v = &pass->values[pass->instructions[i].ids.out[k]];
-            if (v->space == SPACE_LANE && v->offset >= sums_offset(m, start) &&
+        for (int k = 0; k < CALL_MAX_OPERANDS; k++) {
+            const code_value *v = &pass->values[pass->instructions[i].ids.all[k]];
+            if (v->space == SPACE_LANE &&
+                v->offset + shape_bytes(&v->shape) > sums_offset(m, start) &&
                 v->offset < sums_offset(m, m->parameter_end))
                 count = i + 1;
         }
