@@ -110,7 +110,7 @@ static bool begin(trial *t, bench *b, const product_case *c)
     if (!trial_begin(t, b, c->size) || (c->overflows && b->precision != PRECISION_FP16))
         return false;
     t->call.params.conv =
-        (conv_params){c->window, c->groups, c->relu, b->precision == PRECISION_TF32};
+        (conv_params){c->window, c->groups, c->relu, .tf32 = b->precision == PRECISION_TF32};
     /* Exact mode needs the library's choice of algorithm to repeat its bits. */
     t->where.replay = true;
     return true;
