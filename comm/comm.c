@@ -1,11 +1,11 @@
 #include "comm/comm.h"
 
 #include "base/util.h"
+#include "comm/checked.h"
 #include "comm/launch.h"
 
 #include <assert.h>
 #include <limits.h>
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ struct comm {
     pulse *pulse, unwatched;
 };
 
-static status check(int result, const char *call)
+status comm_check(int result, const char *call)
 {
     if (result == MPI_SUCCESS)
         return OK;
@@ -35,7 +35,7 @@ static int end_call(comm *c, int result)
 
 /* Every call may wait for other ranks, and the pulse shows that. */
 #define WATCHED(c, call) (pulse_call((c)->pulse), end_call(c, call))
-#define TRY_MPI(call) TRY(check(WATCHED(c, call), #call))
+#define TRY_MPI(call) TRY(comm_check(WATCHED(c, call), #call))
 
 static status start_mpi(comm *c)
 {
@@ -182,6 +182,7 @@ status comm_agree_least(comm *c, status own, int64_t *values, int count)
 
 status comm_sum(comm *c, void *values, int64_t count, comm_type type)
 {
+    assert(type != COMM_BF16);
     MPI_Datatype element = type == COMM_F32   ? MPI_FLOAT
                            : type == COMM_F64 ? MPI_DOUBLE
                                               : MPI_INT64_T;

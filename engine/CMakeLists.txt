@@ -10,7 +10,8 @@ add_library(trainer_engine STATIC
   models/weights.c models/weights_start.c models/weights_write.c
   models/named/catalogue.c models/named/efficientnet.c models/named/googlenet.c models/named/parts.c
   models/named/resnet.c
-  device/device.c device/executor.c device/lane.c device/reducer.c device/transfer.c
+  device/device.c device/executor.c device/host_sums.c device/lane.c device/reducer.c
+  device/transfer.c
   run/batching.c run/caches.c run/choices.c run/feed.c run/job.c run/state.c
   run/sizes.c
   run/loop/stepper.c run/loop/train.c run/loop/trips.c

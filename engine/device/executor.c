@@ -100,6 +100,11 @@ kernel_call executor_call(const executor *ex, const code *c, int index)
     return lane_call(&ex->lanes[0], ex->plan, ex->arena, c, index);
 }
 
+void executor_choose_overlap(executor *ex, overlap_choice overlap)
+{
+    ex->overlap = overlap;
+}
+
 status executor_connect(executor *ex)
 {
     TRY(executor_wait(ex));
@@ -107,9 +112,11 @@ status executor_connect(executor *ex)
     status st = reducer_create(&ex->reducer, &(reducer_options){.plan = ex->plan,
                                                                 .be = ex->be,
                                                                 .ranks = ex->ranks,
-                                                                .lane = ex->lanes[0].memory,
+                                                                .arena = ex->arena,
+
                                                                 .stream = ex->lanes[0].stream,
-                                                                .capture = ex->capture});
+                                                                .capture = ex->capture,
+                                                                .overlap = ex->overlap});
     pulse_wait(comm_pulse(ex->ranks), before);
     return st;
 }
@@ -200,8 +207,9 @@ status executor_pass(executor *ex, int lane_index, bool last)
     for (int part = PROGRAM_COUNT; part < l->program_count; part++) {
         TRY(lane_launch(l, part));
         /* The last bucket carries the stop request, so it is left to executor_step. */
-        if (last && part + 1 < l->program_count)
-            TRY(reducer_start_bucket(ex->reducer));
+        if (part + 1 < l->program_count)
+            TRY(reducer_pass_bucket(ex->reducer, lane_index, l->stream, part - PROGRAM_COUNT,
+                                    last));
     }
     return OK;
 }
@@ -214,7 +222,8 @@ static status merge_lanes(executor *ex)
             continue;
         TRY(be->event_record(l->stream, l->passes_done));
         TRY(be->stream_wait_event(ex->lanes[0].stream, l->passes_done));
-        TRY(be->launch(ex->lanes[0].stream, l->programs[PROGRAM_MERGE]));
+        if (!executor_reduction(ex)->overlaps)
+            TRY(be->launch(ex->lanes[0].stream, l->programs[PROGRAM_MERGE]));
         l->has_sums = false;
     }
     return lane_launch(&ex->lanes[0], PROGRAM_AFTER_MERGE);

@@ -20,6 +20,9 @@ status executor_time_programs(double *pass, double *update, executor *ex, int sa
 /* One of the plan's instructions as the first lane runs it. */
 kernel_call executor_call(const executor *ex, const code *c, int index);
 
+/* Before executor_connect, and the same on all ranks. Without it, OVERLAP_AUTO holds. */
+void executor_choose_overlap(executor *ex, overlap_choice overlap);
+
 /* Collective, and needed before the first step. After a failure the others may be waiting. */
 status executor_connect(executor *ex);
 

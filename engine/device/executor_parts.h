@@ -27,6 +27,7 @@ struct executor {
     backend *be;
     comm *ranks;
     bool capture;
+    overlap_choice overlap;
     char *arena;
     size_t arena_bytes;
     mailbox *mail;

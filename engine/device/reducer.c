@@ -1,6 +1,7 @@
 #include "engine/device/reducer.h"
 
 #include "base/rng.h"
+#include "engine/device/host_sums.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,17 +9,26 @@
 struct reducer {
     reducer_options with;
     reducer_facts facts;
-    void *pinned; /* REDUCE_SHARED_GPU: a copy of the sums */
+    host_sums *host;       /* unless NCCL adds */
+    void *pinned;          /* REDUCE_SHARED_GPU: a copy of the sums */
+    device_stream *stream; /* for buckets that run beside the backward pass */
+    device_event *reduced;
+    int mark_count;
+    device_event **marks; /* REDUCE_MPI: where each lane was last done with each bucket */
     /* REDUCE_NCCL: */
-    device_stream *stream;
-    device_event *complete, *reduced;
+    device_event *complete;
     int bucket_count, next_bucket;
     device_program *buckets[];
 };
 
+static char *first_lane(const reducer *r)
+{
+    return r->with.arena + plan_lane_offset(r->with.plan, 0);
+}
+
 static char *sums_address(const reducer *r)
 {
-    return r->with.lane + r->with.plan->layout.sums_at;
+    return first_lane(r) + r->with.plan->layout.sums_at;
 }
 
 static size_t sums_bytes(const reducer *r)
@@ -57,6 +67,38 @@ static status join_group(backend *be, comm *ranks)
     return be->connect(be, &group, comm_rank(ranks), comm_size(ranks));
 }
 
+static tensor sums_tensor(const reducer *r, int64_t start, int64_t count)
+{
+    return (tensor){.data = (float *)sums_address(r) + start,
+                    .shape = shape_vector(DTYPE_F32, count)};
+}
+
+/* The buckets share one bf16 buffer, since one stream runs them in turn. */
+static status bind_bf16_bucket(device_program **out, const reducer *r, int index)
+{
+    const plan *p = r->with.plan;
+    const memory_layout *m = &p->layout;
+    sum_range range = p->buckets.gradients[index];
+    tensor sums = sums_tensor(r, range.start, range.count);
+    tensor wire = {.data = r->with.arena + plan_measure(p).total - p->wire_bytes,
+                   .shape = shape_vector(DTYPE_BF16, range.count)};
+    kernel_call calls[] = {{.kind = KERNEL_CONVERT, .in = {sums}, .out = {wire}},
+                           {.kind = KERNEL_ALL_REDUCE, .out = {wire}},
+                           {.kind = KERNEL_CONVERT, .in = {wire}, .out = {sums}}};
+    if (index + 1 == r->bucket_count)
+        calls[1].out[1] = sums_tensor(r, m->parameter_end, m->sum_count - m->parameter_end);
+    return r->with.be->program_create(out, r->with.be, calls, COUNT_OF(calls), 1);
+}
+
+static status bind_bucket(device_program **out, const reducer *r, int index)
+{
+    if (r->with.plan->wire_bytes > 0)
+        return bind_bf16_bucket(out, r, index);
+    char *const bases[SPACE_COUNT] = {[SPACE_LANE] = first_lane(r)};
+    kernel_call call = code_bind(&r->with.plan->buckets.reductions, index, bases);
+    return r->with.be->program_create(out, r->with.be, &call, 1, 1);
+}
+
 /* Each bucket is a program of its own, so a rank with no pass in some step still launches the very
  * graphs that the others launch, as NCCL requires. */
 static status start_nccl(reducer *r)
@@ -66,10 +108,9 @@ static status start_nccl(reducer *r)
     TRY(be->stream_create(&r->stream, be, true));
     TRY(be->event_create(&r->complete, be));
     TRY(be->event_create(&r->reduced, be));
-    char *const bases[SPACE_COUNT] = {[SPACE_LANE] = r->with.lane};
+    r->facts.overlaps = r->with.overlap != OVERLAP_OFF && r->bucket_count > 1;
     for (int i = 0; i < r->bucket_count; i++) {
-        kernel_call call = code_bind(&r->with.plan->buckets.reductions, i, bases);
-        TRY(be->program_create(&r->buckets[i], be, &call, 1, 1));
+        TRY(bind_bucket(&r->buckets[i], r, i));
         /* Peers connect when a size is first used. */
         TRY(be->launch(r->stream, r->buckets[i]));
     }
@@ -79,13 +120,31 @@ static status start_nccl(reducer *r)
     return OK;
 }
 
+static status start_mpi(reducer *r)
+{
+    backend *be = r->with.be;
+    r->facts.method = REDUCE_MPI;
+    TRY(host_sums_create(&r->host, r->with.plan, r->with.ranks, sums_address(r), r->with.overlap));
+    r->facts.overlaps = host_sums_overlap(r->host);
+    if (!r->facts.overlaps)
+        return OK;
+    TRY(be->stream_create(&r->stream, be, true));
+    TRY(be->event_create(&r->reduced, be));
+    int count = r->with.plan->options.lanes * r->bucket_count;
+    r->marks = calloc((size_t)count, sizeof(device_event *));
+    if (!r->marks)
+        return fail_memory();
+    for (; r->mark_count < count; r->mark_count++)
+        TRY(be->event_create(&r->marks[r->mark_count], be));
+    return OK;
+}
+
 static status start(reducer *r)
 {
     backend *be = r->with.be;
     int ranks = comm_size(r->with.ranks);
-    r->facts.method = ranks > 1 ? REDUCE_MPI : REDUCE_ALONE;
     if (!be->is_gpu)
-        return OK;
+        return ranks > 1 ? start_mpi(r) : OK;
     TRY(survey_cards(&r->facts, be, r->with.ranks));
     if (r->facts.cards == ranks && r->bucket_count > 0) {
         r->facts.method = REDUCE_NCCL;
@@ -94,7 +153,8 @@ static status start(reducer *r)
     if (ranks == 1)
         return OK;
     r->facts.method = REDUCE_SHARED_GPU;
-    return be->allocate_pinned(&r->pinned, be, sums_bytes(r));
+    TRY(be->allocate_pinned(&r->pinned, be, sums_bytes(r)));
+    return host_sums_create(&r->host, r->with.plan, r->with.ranks, r->pinned, OVERLAP_OFF);
 }
 
 status reducer_create(reducer **out, const reducer_options *options)
@@ -124,6 +184,10 @@ void reducer_destroy(reducer *r)
         be->program_destroy(r->buckets[i]);
     be->event_destroy(r->complete);
     be->event_destroy(r->reduced);
+    for (int i = 0; i < r->mark_count; i++)
+        be->event_destroy(r->marks[i]);
+    free(r->marks);
+    host_sums_destroy(r->host);
     be->release_pinned(be, r->pinned);
     free(r);
 }
@@ -143,9 +207,29 @@ static status launch_buckets(reducer *r, int end)
     return OK;
 }
 
-status reducer_start_bucket(reducer *r)
+static device_event *mark_of(const reducer *r, int lane, int bucket)
 {
-    return r->facts.method == REDUCE_NCCL ? launch_buckets(r, r->next_bucket + 1) : OK;
+    return r->marks[lane * r->bucket_count + bucket];
+}
+
+/* Every other pass of the step is enqueued before the last, so each lane's mark is its final one.
+ */
+static status start_host_bucket(reducer *r, int bucket)
+{
+    backend *be = r->with.be;
+    for (int i = 0; i < r->with.plan->options.lanes; i++)
+        TRY(be->stream_wait_event(r->stream, mark_of(r, i, bucket)));
+    return be->call_host(r->stream, host_sums_add_next, r->host);
+}
+
+status reducer_pass_bucket(reducer *r, int lane, device_stream *stream, int bucket, bool last)
+{
+    if (!r->facts.overlaps)
+        return OK;
+    if (r->facts.method == REDUCE_NCCL)
+        return last ? launch_buckets(r, bucket + 1) : OK;
+    TRY(r->with.be->event_record(stream, mark_of(r, lane, bucket)));
+    return last ? start_host_bucket(r, bucket) : OK;
 }
 
 static status finish_nccl(reducer *r)
@@ -157,16 +241,17 @@ static status finish_nccl(reducer *r)
     return be->stream_wait_event(r->with.stream, r->reduced);
 }
 
-static status sum_over_mpi(reducer *r, void *sums)
+/* The thread that has computed adds the rest itself, which spares waking another and then itself.
+ */
+static status finish_mpi(reducer *r)
 {
-    const memory_layout *m = &r->with.plan->layout;
-    return comm_sum(r->with.ranks, sums, m->sum_count,
-                    m->sum_type == DTYPE_FIXED64 ? COMM_I64 : COMM_F32);
-}
-
-static status sum_in_stream(void *argument)
-{
-    return sum_over_mpi(argument, sums_address(argument));
+    backend *be = r->with.be;
+    if (r->facts.overlaps) {
+        TRY(be->call_host(r->with.stream, host_sums_hurry, r->host));
+        TRY(be->event_record(r->stream, r->reduced));
+        TRY(be->stream_wait_event(r->with.stream, r->reduced));
+    }
+    return be->call_host(r->with.stream, host_sums_add_rest, r->host);
 }
 
 /* Not from a stream's callback: an MPI that knows CUDA calls it, which a callback may not. */
@@ -175,7 +260,7 @@ static status sum_through_host(reducer *r)
     backend *be = r->with.be;
     TRY(be->download(r->with.stream, r->pinned, sums_address(r), sums_bytes(r)));
     TRY(be->stream_wait_idle(r->with.stream));
-    TRY(sum_over_mpi(r, r->pinned));
+    TRY(host_sums_add_rest(r->host));
     return be->upload(r->with.stream, sums_address(r), r->pinned, sums_bytes(r));
 }
 
@@ -184,7 +269,7 @@ status reducer_finish(reducer *r)
     r->facts.steps++;
     switch (r->facts.method) {
     case REDUCE_MPI:
-        return r->with.be->call_host(r->with.stream, sum_in_stream, r);
+        return finish_mpi(r);
     case REDUCE_NCCL:
         return finish_nccl(r);
     case REDUCE_SHARED_GPU:

@@ -3,6 +3,7 @@
 #include "engine/footprint/program.h"
 
 #include "base/rng.h"
+#include "comm/ring/fifo.h"
 #include "engine/footprint/host.h"
 
 #include <string.h>
@@ -127,9 +128,8 @@ static size_t mpi_bytes(const job *j)
 {
     if (j->rank_count == 1)
         return 0;
-    const memory_layout *m = &j->plan->layout;
-    int64_t summed = min_i64(m->sum_count * (int64_t)dtype_bytes(m->sum_type), COMM_PIECE_BYTES);
-    return MPI_BYTES + (size_t)host_node_ranks(j) * MPI_NEIGHBOUR_BYTES + (size_t)summed;
+    /* The ring has a queue from the rank before, and one to the rank after. */
+    return MPI_BYTES + (size_t)host_node_ranks(j) * MPI_NEIGHBOUR_BYTES + 2 * sizeof(fifo);
 }
 
 size_t program_start_bytes(const job *j)

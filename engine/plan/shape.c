@@ -62,7 +62,8 @@ static int64_t divide_training(plan_options *options, job *j, job_shape shape)
     options->rule = &cfg->optimizer.rule;
     options->schedule = choose_schedule(cfg, b->total_steps);
     options->grains = b->exact ? ceil_div(b->global_batch, b->micro_batch) : 0;
-    if (j->device.is_gpu && j->rank_count > 1)
+    options->bf16_wire = cfg->train.allreduce_precision == PRECISION_BF16;
+    if (j->rank_count > 1)
         options->bucket_bytes = (size_t)max_i64((int64_t)cfg->run.bucket_size, 1);
     return batching_pass_count(b, 0, 0);
 }
