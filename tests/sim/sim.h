@@ -43,6 +43,9 @@ enum class outcome {
  * stream, an invalidated capture and a sticky fault. */
 cudaError_t enqueue(cudaStream_t stream, const char *name, std::function<outcome()> work);
 
+/* For such work: moves on the clock that events read. Nothing else moves it. */
+void spend(double seconds);
+
 /* Whether `stream` was created and not yet destroyed. The legacy stream is not. */
 bool is_live_stream(cudaStream_t stream);
 /* Streams are numbered from 1 in order of creation, as in the trace; 0 if not live. */

@@ -130,7 +130,7 @@ status libraries_workspace_bytes(size_t *out, cuda_libraries *libs, const kernel
     if (is_linear(call->kind)) {
         TRY(linear_workspace_bytes(out, call, libs->card.arch));
     } else {
-        const conv_plan *plan;
+        conv_plan *plan;
         TRY(conv_find_plan(&plan, &libs->plans, &libs->cudnn, call));
         *out = conv_workspace_bytes(plan);
     }
@@ -158,7 +158,7 @@ status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStrea
     if (is_linear(call->kind)) {
         TRY(linear_launch(libs->cublas, call, libs->card.arch, on));
     } else {
-        const conv_plan *plan;
+        conv_plan *plan;
         TRY(conv_find_plan(&plan, &libs->plans, &libs->cudnn, call));
         TRY(conv_launch(plan, libs->cudnn.handle, call, on));
     }

@@ -2,27 +2,13 @@
 
 #include "kernels/backend.h"
 #include "kernels/cuda/check.h"
-#include "kernels/cuda/libraries/cudnn/conv_graph.h"
-#include "kernels/cuda/libraries/cudnn/engine.h"
+#include "kernels/cuda/libraries/cudnn/conv_plan.h"
 #include "kernels/cuda/libraries/product.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* One way to run a problem. The graph is kept for as long as the plan that was made from it. */
-typedef struct {
-    conv_graph graph;
-    engine_choice engine;
-    bool fused;
-} conv_method;
-
-struct conv_plan {
-    conv_plan *next;
-    conv_problem problem;
-    conv_method method;
-};
-
-static conv_problem problem_of(const kernel_call *call)
+conv_problem conv_problem_of(const kernel_call *call)
 {
     product_operands t = product_operands_of(call);
     const conv_params *params = &call->params.conv;
@@ -30,7 +16,8 @@ static conv_problem problem_of(const kernel_call *call)
                       .precision = product_precision(call),
                       .y_pitch = tensor_pitch(t.y),
                       .bias = t.bias != NULL,
-                      .relu = call->kind == KERNEL_CONV && params->relu};
+                      .relu = call->kind == KERNEL_CONV && params->relu,
+                      .adds = call_is_fused(call)};
     memcpy(p.x, t.x->shape.dims, sizeof p.x);
     memcpy(p.w, t.w->shape.dims, sizeof p.w);
     memcpy(p.y, t.y->shape.dims, sizeof p.y);
@@ -78,6 +65,11 @@ static bool suits_tensor_cores(const conv_problem *p)
            p->y[AXIS_C] % 8 == 0;
 }
 
+engine_rules conv_rules(const conv_problem *p)
+{
+    return (engine_rules){(precision)p->precision, workspace_cap_bytes(p), suits_tensor_cores(p)};
+}
+
 static void method_release(conv_method *m)
 {
     engine_release(&m->engine);
@@ -89,7 +81,7 @@ static status method_create(conv_method *m, const conv_problem *p, bool fused,
                             const cudnn_device *device)
 {
     *m = (conv_method){.fused = fused};
-    engine_rules rules = {(precision)p->precision, workspace_cap_bytes(p), suits_tensor_cores(p)};
+    engine_rules rules = conv_rules(p);
     status st = conv_graph_build(&m->graph, p, fused, device->handle);
     if (st == OK)
         st = engine_choose(&m->engine, device, m->graph.graph, &rules);
@@ -156,10 +148,10 @@ static status plan_problem(conv_method *out, const conv_problem *p, const cudnn_
     return refuse(p, "change the layer or train.precision, or set run.device = cpu");
 }
 
-status conv_find_plan(const conv_plan **out, conv_plan **list, const cudnn_device *device,
+status conv_find_plan(conv_plan **out, conv_plan **list, const cudnn_device *device,
                       const kernel_call *call)
 {
-    conv_problem problem = problem_of(call);
+    conv_problem problem = conv_problem_of(call);
     for (*out = *list; *out; *out = (*out)->next)
         if (memcmp(&(*out)->problem, &problem, sizeof problem) == 0)
             return OK;
@@ -196,10 +188,38 @@ status conv_takes_slice(bool *out, conv_plan **list, const cudnn_device *device,
         return OK;
     kernel_call dense_call = *call;
     dense_call.out[0].pitch = 0;
-    const conv_plan *dense, *sliced;
+    conv_plan *dense, *sliced;
     TRY(conv_find_plan(&dense, list, device, &dense_call));
     status st = conv_find_plan(&sliced, list, device, call);
     *out = st == OK && is_as_good(&sliced->method, &dense->method);
+    return st == ERR_MEMORY ? st : OK;
+}
+
+/* An engine that cannot add in place writes to its workspace and adds from there, which is no
+ * better than a call of our own. */
+static bool adds_as_well(const conv_method *adding, const conv_method *plain, size_t result_bytes)
+{
+    return adding->engine.tensor_cores == plain->engine.tensor_cores &&
+           adding->engine.workspace_bytes < plain->engine.workspace_bytes + result_bytes;
+}
+
+status conv_takes_fusion(bool *out, conv_plan **list, const cudnn_device *device,
+                         const kernel_call *call)
+{
+    *out = false;
+    /* Only engines that are compiled at run time apply a ReLU's gradient. */
+    if (tensor_present(&call->in[3]))
+        return OK;
+    kernel_call adding_call = *call;
+    adding_call.in[0].pitch = 0;
+    kernel_call plain_call = adding_call;
+    plain_call.in[2] = (tensor){0};
+    plain_call.params.conv.adds = false;
+    conv_plan *plain, *adding;
+    TRY(conv_find_plan(&plain, list, device, &plain_call));
+    status st = conv_find_plan(&adding, list, device, &adding_call);
+    *out =
+        st == OK && adds_as_well(&adding->method, &plain->method, shape_bytes(&call->out[0].shape));
     return st == ERR_MEMORY ? st : OK;
 }
 
@@ -207,6 +227,7 @@ void conv_destroy_plans(conv_plan *list)
 {
     while (list) {
         conv_plan *next = list->next;
+        engine_release(&list->chosen);
         method_release(&list->method);
         free(list);
         list = next;
@@ -225,33 +246,54 @@ static size_t zero_bias_bytes(const conv_plan *plan)
 
 size_t conv_workspace_bytes(const conv_plan *plan)
 {
-    return zero_bias_bytes(plan) + plan->method.engine.workspace_bytes;
+    size_t own_bytes = plan->method.engine.workspace_bytes;
+    return zero_bias_bytes(plan) + (plan->room_bytes > own_bytes ? plan->room_bytes : own_bytes);
 }
 
-status conv_launch(const conv_plan *plan, cudnnHandle_t handle, const kernel_call *call,
-                   cuda_target on)
+bool conv_adds_bias_apart(const conv_plan *plan)
+{
+    return !plan->method.fused && (plan->problem.bias || plan->problem.relu);
+}
+
+static status execute(const engine_choice *engine, const conv_plan *plan, cudnnHandle_t handle,
+                      const kernel_call *call, cudaStream_t stream)
 {
     product_operands t = product_operands_of(call);
-    const conv_method *m = &plan->method;
     size_t zero_bytes = zero_bias_bytes(plan);
     if (zero_bytes)
-        TRY_CUDA(cudaMemsetAsync(call->workspace, 0, zero_bytes, on.stream));
+        TRY_CUDA(cudaMemsetAsync(call->workspace, 0, zero_bytes, stream));
 
-    const int64_t ids[] = {CONV_X, CONV_W, CONV_Y, CONV_BIAS}, count = m->fused ? 4 : 3;
+    const int64_t ids[] = {CONV_X, CONV_W, CONV_Y, CONV_BIAS}, count = plan->method.fused ? 4 : 3;
     void *addresses[] = {t.x->data, t.w->data, t.y->data, t.bias ? t.bias->data : call->workspace};
-    void *workspace = m->engine.workspace_bytes ? (char *)call->workspace + zero_bytes : NULL;
+    void *workspace = engine->workspace_bytes ? (char *)call->workspace + zero_bytes : NULL;
     attribute list[] = {
         {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids},
         {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, addresses},
         {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &workspace},
     };
-    TRY_CUDNN(cudnnSetStream(handle, on.stream));
+    TRY_CUDNN(cudnnSetStream(handle, stream));
     descriptor pack;
     TRY(descriptor_create(&pack, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR, list, COUNT_OF(list)));
-    status st = CHECK_CUDNN(cudnnBackendExecute(handle, m->engine.plan, pack));
+    status st = CHECK_CUDNN(cudnnBackendExecute(handle, engine->plan, pack));
     descriptor_destroy(pack);
-
-    if (st == OK && !m->fused && (plan->problem.bias || plan->problem.relu))
-        st = CHECK_CUDA(cuda_add_bias(t.y, &call->in[2], plan->problem.relu, on));
     return st;
+}
+
+status conv_launch_on(const engine_choice *engine, const conv_plan *plan, cudnnHandle_t handle,
+                      const kernel_call *call, cuda_target on)
+{
+    if (on.counter)
+        *on.counter += 1 + (zero_bias_bytes(plan) > 0);
+    else
+        TRY(execute(engine, plan, handle, call, on.stream));
+    if (!conv_adds_bias_apart(plan))
+        return OK;
+    return CHECK_CUDA(cuda_add_bias(&call->out[0], &call->in[2], plan->problem.relu, on));
+}
+
+status conv_launch(const conv_plan *plan, cudnnHandle_t handle, const kernel_call *call,
+                   cuda_target on)
+{
+    const engine_choice *engine = plan->chosen.plan ? &plan->chosen : &plan->method.engine;
+    return conv_launch_on(engine, plan, handle, call, on);
 }

@@ -96,14 +96,14 @@ static status add_convolution(descriptor *out, conv_graph *g, const conv_problem
     const operation_names *names = p->kind == KERNEL_CONV        ? &forward
                                    : p->kind == KERNEL_CONV_DATA ? &backward_data
                                                                  : &backward_filter;
-    const float one = 1, zero = 0;
+    const float alpha = 1, beta = p->adds ? 1 : 0;
     attribute list[] = {
         attribute_link(names->x, &x),
         attribute_link(names->w, &w),
         attribute_link(names->y, &y),
         attribute_link(names->settings, &settings),
-        {names->alpha, CUDNN_TYPE_FLOAT, 1, &one},
-        {names->beta, CUDNN_TYPE_FLOAT, 1, &zero},
+        {names->alpha, CUDNN_TYPE_FLOAT, 1, &alpha},
+        {names->beta, CUDNN_TYPE_FLOAT, 1, &beta},
     };
     return add_part(out, g, names->type, list, COUNT_OF(list));
 }

@@ -13,6 +13,7 @@ typedef struct {
     int64_t y_pitch;          /* more than y's channels in a slice */
     int64_t stride[2], pad[2], dilation[2];
     int64_t bias, relu; /* of the forward convolution */
+    int64_t adds;       /* a gradient is added to what its tensor holds */
 } conv_problem;
 
 /* The ids by which a launch gives cuDNN the tensors' addresses. */

@@ -72,12 +72,12 @@ static status read_notes(engine_notes *out, descriptor config)
     return st;
 }
 
-static status make_plan(engine_choice *out, const cudnn_device *device, descriptor config)
+static status make_plan(engine_choice *out, const cudnn_device *device)
 {
     attribute list[] = {
         {CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, device->handle ? 1 : 0,
          &device->handle},
-        attribute_link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, &config),
+        attribute_link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, &out->config),
 #if CUDNN_VERSION >= DEVICELESS_CUDNN_VERSION
         attribute_link(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, &device->description),
 #endif
@@ -102,36 +102,62 @@ static bool fits(const engine_choice *choice, const engine_rules *rules)
     return choice->plan && choice->workspace_bytes <= rules->workspace_cap_bytes;
 }
 
-static bool settled(const engine_choice *best, const engine_rules *rules)
+/* A walk through the heuristics' results, best first. */
+typedef struct search search;
+struct search {
+    const cudnn_device *device;
+    const engine_rules *rules;
+    /* Sees each acceptable engine, which has no plan yet. To keep it, it takes it and leaves zeros.
+     */
+    status (*consider)(search *s, engine_choice *next);
+    engine_choice *found;
+    int count, most;
+    bool done;
+};
+
+static status consider_as_best(search *s, engine_choice *next)
 {
-    return fits(best, rules) && (best->tensor_cores || !rules->prefers_tensor_cores);
+    engine_choice *best = s->found;
+    const engine_rules *rules = s->rules;
+    if (fits(best, rules) && !next->tensor_cores)
+        return OK;
+    TRY(make_plan(next, s->device));
+    if (!best->plan || fits(next, rules) || next->workspace_bytes < best->workspace_bytes) {
+        engine_release(best);
+        *best = *next;
+        *next = (engine_choice){0};
+    }
+    s->done = fits(best, rules) && (best->tensor_cores || !rules->prefers_tensor_cores);
+    return OK;
 }
 
-/* Replaces `best`, which is not settled, and takes *config, if that gives a better plan. */
-static status consider(engine_choice *best, descriptor *config, const cudnn_device *device,
-                       const engine_rules *rules)
+static status consider_for_list(search *s, engine_choice *next)
+{
+    TRY(make_plan(next, s->device));
+    if (fits(next, s->rules)) {
+        s->found[s->count++] = *next;
+        *next = (engine_choice){0};
+    }
+    s->done = s->count == s->most;
+    return OK;
+}
+
+/* Takes *config. */
+static status consider(search *s, descriptor *config)
 {
     engine_notes notes = {0};
-    TRY(read_notes(&notes, *config));
-    engine_choice next = {.index = notes.index,
+    status st = read_notes(&notes, *config);
+    engine_choice next = {.config = *config,
+                          .index = notes.index,
                           .tensor_cores = has(notes.numerical, CUDNN_NUMERICAL_NOTE_TENSOR_CORE)};
-    if (!acceptable(notes, rules->precision) || (fits(best, rules) && !next.tensor_cores))
-        return OK;
-    status st = make_plan(&next, device, *config);
-    if (st == OK &&
-        (!best->plan || fits(&next, rules) || next.workspace_bytes < best->workspace_bytes)) {
-        engine_release(best);
-        *best = next;
-        best->config = *config;
-        *config = NULL;
-    } else {
-        engine_release(&next);
-    }
+    *config = NULL;
+    if (st == OK && acceptable(notes, s->rules->precision))
+        st = s->consider(s, &next);
+    engine_release(&next);
     return st;
 }
 
-static status consider_results(engine_choice *best, descriptor heuristics,
-                               const cudnn_device *device, const engine_rules *rules)
+static status consider_results(search *s, descriptor heuristics)
 {
     int64_t room = 0, count = 0;
     TRY_CUDNN(cudnnBackendGetAttribute(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS,
@@ -149,39 +175,53 @@ static status consider_results(engine_choice *best, descriptor heuristics,
         st = CHECK_CUDNN(cudnnBackendGetAttribute(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS,
                                                   CUDNN_TYPE_BACKEND_DESCRIPTOR, room, &count,
                                                   configs));
-    for (int64_t i = 0; st == OK && i < count && i < room && !settled(best, rules); i++)
-        st = unless_declined(consider(best, &configs[i], device, rules));
+    for (int64_t i = 0; st == OK && i < count && i < room && !s->done; i++)
+        st = unless_declined(consider(s, &configs[i]));
     for (int64_t i = 0; i < room; i++)
         descriptor_destroy(configs[i]);
     free(configs);
     return st;
 }
 
+static status walk(search *s, descriptor graph, cudnnBackendHeurMode_t mode)
+{
+    attribute list[] = {
+        attribute_link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, &graph),
+        {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode},
+#if CUDNN_VERSION >= DEVICELESS_CUDNN_VERSION
+        attribute_link(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, &s->device->description),
+#endif
+    };
+    descriptor heuristics;
+    TRY(descriptor_create(&heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, list, COUNT_OF(list)));
+    status st = consider_results(s, heuristics);
+    descriptor_destroy(heuristics);
+    return st;
+}
+
 status engine_choose(engine_choice *out, const cudnn_device *device, descriptor graph,
                      const engine_rules *rules)
 {
-    static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
     *out = (engine_choice){0};
-    status st = OK;
-    for (size_t m = 0; m < COUNT_OF(modes) && !settled(out, rules); m++) {
-        attribute list[] = {
-            attribute_link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, &graph),
-            {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &modes[m]},
-#if CUDNN_VERSION >= DEVICELESS_CUDNN_VERSION
-            attribute_link(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, &device->description),
-#endif
-        };
-        descriptor heuristics;
-        st = descriptor_create(&heuristics, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, list,
-                               COUNT_OF(list));
-        if (st == OK)
-            st = consider_results(out, heuristics, device, rules);
-        descriptor_destroy(heuristics);
-        TRY(unless_declined(st));
-    }
+    search s = {.device = device, .rules = rules, .consider = consider_as_best, .found = out};
+    TRY(unless_declined(walk(&s, graph, CUDNN_HEUR_MODE_A)));
+    status st = s.done ? OK : walk(&s, graph, CUDNN_HEUR_MODE_FALLBACK);
     if (out->plan)
-        return OK;
+        return unless_declined(st);
     return st != OK ? st : fail(ERR_INPUT, "none of its engines is both accurate and repeatable");
+}
+
+status engine_list(engine_choice *out, int *count, int most, const cudnn_device *device,
+                   descriptor graph, const engine_rules *rules)
+{
+    search s = {.device = device,
+                .rules = rules,
+                .consider = consider_for_list,
+                .found = out,
+                .most = most};
+    status st = unless_declined(walk(&s, graph, CUDNN_HEUR_MODE_A));
+    *count = s.count;
+    return st;
 }
 
 void engine_release(engine_choice *choice)

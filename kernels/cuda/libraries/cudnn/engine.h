@@ -1,5 +1,5 @@
-/* Chooses the cuDNN engine that runs a graph. Nothing is timed and free memory is not looked at, so
- * one model of card with one release of cuDNN always gets the same engine, and the same bits. */
+/* The cuDNN engines that may run a graph. Nothing here is timed and free memory is not looked at,
+ * so one model of card with one release of cuDNN always gets the same answers. */
 #ifndef KERNELS_CUDA_LIBRARIES_CUDNN_ENGINE_H
 #define KERNELS_CUDA_LIBRARIES_CUDNN_ENGINE_H
 
@@ -24,6 +24,11 @@ typedef struct {
  * releases `out`, also after a failure. */
 status engine_choose(engine_choice *out, const cudnn_device *device, descriptor graph,
                      const engine_rules *rules);
+
+/* The heuristics' first engines that are accurate, repeatable and within the cap, up to `most`. The
+ * caller releases *count of them, also after a failure. */
+status engine_list(engine_choice *out, int *count, int most, const cudnn_device *device,
+                   descriptor graph, const engine_rules *rules);
 void engine_release(engine_choice *choice);
 
 #endif
