@@ -39,6 +39,7 @@ add_subdirectory(plan)
 add_subdirectory(report/caffe)
 add_subdirectory(report/page)
 add_subdirectory(selftest)
+add_subdirectory(tune)
 add_subdirectory(watch)
 
 # Objects, because the simulated GPU's tests link a second program from them.

@@ -4,6 +4,8 @@
 #include "engine/io/checksum.h"
 #include "engine/io/safetensors.h"
 #include "engine/models/input_notes.h"
+#include "engine/tune/record.h"
+#include "engine/tune/tuning.h"
 #include "kernels/math/step.h"
 
 #include <assert.h>
@@ -101,6 +103,8 @@ static status add_run_notes(checkpoint_notes *notes, const job *j, const checkpo
     TRY(add_note(notes, "ranks_x_threads", split_text(j).text));
     TRY(add_note(notes, "device", job_device_text(j).text));
     TRY(add_note(notes, "reduction", reduction_text(j).text));
+    if (j->tuning)
+        TRY(add_note(notes, RECORD_KEY, j->tuning->text));
     if (moment->best.step)
         TRY(add_note(notes, "best", best_text(moment->best).text));
     return scales_loss(j) ? add_note(notes, "loss_scaling", scaling_text(&state.scaling).text) : OK;
@@ -243,6 +247,7 @@ static void read_origin(job *j, const safetensors *file)
     const char *device = safetensors_metadata(file, "device");
     const char *reduction = safetensors_metadata(file, "reduction");
     j->origin.is_checkpoint = true;
+    j->origin.has_engines = safetensors_metadata(file, RECORD_KEY);
     j->origin.split_changed = split && strcmp(split, split_text(j).text) != 0;
     snprintf(j->origin.reduction.text, sizeof j->origin.reduction.text, "%s",
              reduction ? reduction : "");

@@ -64,6 +64,10 @@ status job_from_weights(job **out, const invocation *in, job_purpose purpose)
         in->cfg->train.batch_size = run_folder_batch_size(in->folder);
     if (in->cfg->train.batch_size == CONFIG_AUTO)
         in->cfg->train.batch_size = config_usual_batch(in->cfg);
+    /* With the run's engines, it repeats the run's own validation. */
+    const char *engines = run_folder_file(in->folder, FILE_ENGINES);
+    if (!in->cfg->run.engines && path_exists(engines))
+        in->cfg->run.engines = engines;
     if (st == OK)
         st = job_create(out, purpose, in->cfg, in->ranks, in->cores, path);
     if (st == OK && comm_rank(in->ranks) == 0) {

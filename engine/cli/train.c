@@ -11,6 +11,7 @@
 #include "engine/models/input_notes.h"
 #include "engine/report/banner.h"
 #include "engine/run/caches.h"
+#include "engine/tune/tuning.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -74,6 +75,8 @@ static status take_folder(const job *j, run_folder *folder, const run_stage *sta
         st = fail_memory();
     if (st == OK)
         st = run_folder_begin(folder, j->cfg, stage);
+    if (st == OK && j->tuning)
+        st = run_folder_keep_engines(folder, j->tuning->text, stage);
     if (st == OK) {
         printf("trainer " TRAINER_VERSION ": training %s\n", j->cfg->path);
         banner_print(stdout, j);

@@ -5,6 +5,7 @@
 #include "engine/models/model.h"
 #include "engine/plan/fit.h"
 #include "engine/run/caches.h"
+#include "engine/tune/tuning.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -203,6 +204,7 @@ void banner_print_memory(FILE *out, const job *j)
 void banner_print(FILE *out, const job *j)
 {
     print_device(out, j);
+    tuning_describe(out, j);
     print_model(out, j);
     print_weights(out, j);
     if (j->purpose != JOB_PREDICT)

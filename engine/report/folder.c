@@ -8,6 +8,7 @@
 #include "engine/checkpoint/folder/marks.h"
 #include "engine/checkpoint/folder/rewind.h"
 #include "engine/checkpoint/settings.h"
+#include "engine/tune/record.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static const char *const file_names[FILE_COUNT] = {
     [FILE_CONFIG] = "config.ini",       [FILE_REPORT] = "report.html",
     [FILE_EVENTS] = "tensorboard",      [FILE_FINISHED] = "finished",
     [FILE_BEST] = "best.safetensors",   [FILE_CAFFE_LOG] = "caffe_output.log",
+    [FILE_ENGINES] = RECORD_FILE,
 };
 
 struct run_folder {
@@ -29,6 +31,7 @@ struct run_folder {
     FILE *metrics;
     char *set_aside, *kept_results; /* where run_folder_begin moved things, or NULL */
     int damaged_count;
+    bool mended_engines;
 };
 
 status run_folder_create(run_folder **out, const config *cfg)
@@ -188,6 +191,28 @@ status run_folder_begin(run_folder *folder, const config *cfg, const run_stage *
     return st;
 }
 
+static bool holds_the_checkpoints_engines(const run_folder *folder, const run_stage *stage)
+{
+    char *ours = NULL, *saved = NULL;
+    bool same = record_read_text(&ours, folder->files[FILE_ENGINES]) == OK &&
+                record_read_text(&saved, stage->engines) == OK && strcmp(ours, saved) == 0;
+    free(ours);
+    free(saved);
+    return same;
+}
+
+status run_folder_keep_engines(run_folder *folder, const char *text, const run_stage *stage)
+{
+    folder->mended_engines = *stage->engines && !holds_the_checkpoints_engines(folder, stage);
+    TRY(file_write(folder->files[FILE_ENGINES], text, strlen(text)));
+    if (!folder->kept_results)
+        return OK;
+    /* For the config.ini there. */
+    char path[PATH_MAX];
+    TRY(path_join(path, folder->kept_results, RECORD_FILE));
+    return file_write(path, text, strlen(text));
+}
+
 void run_folder_describe(FILE *out, const run_folder *folder, const run_stage *stage)
 {
     if (folder->set_aside)
@@ -201,6 +226,8 @@ void run_folder_describe(FILE *out, const run_folder *folder, const run_stage *s
     if (folder->damaged_count)
         fprintf(out, "; %d checkpoint%s renamed to *.damaged", folder->damaged_count,
                 text_plural(folder->damaged_count));
+    if (folder->mended_engines)
+        fputs("; " RECORD_FILE " was missing or changed, and is restored from the checkpoint", out);
     if (folder->kept_results)
         fprintf(out, "; the results so far are now in %s", folder->kept_results);
     fputc('\n', out);

@@ -5,6 +5,8 @@
 #include "comm/comm.h"
 #include "engine/config/config.h"
 
+#include <limits.h>
+
 typedef enum {
     FILE_SUMMARY, /* written last: a run that has it is finished */
     FILE_WEIGHTS,
@@ -14,6 +16,7 @@ typedef enum {
     FILE_FINISHED,    /* a folder, of the results from before a run was made longer */
     FILE_BEST,        /* a link to a checkpoint */
     FILE_CHECKPOINTS, /* a folder */
+    FILE_ENGINES,     /* on a GPU, outside exact mode */
     FILE_METRICS,     /* made first, empty */
     FILE_CONFIG,      /* a folder that has it too holds a run */
     FILE_COUNT,
@@ -43,13 +46,15 @@ typedef struct {
     int batch_size, pass_size;
     int64_t steps, epochs;
     int64_t summary_steps;
-    bool is_final;         /* the checkpoint was saved as the last of its run */
-    bool unsettled;        /* if so, length_settle decides `finished` and `earlier_steps` */
-    bool was_finished;     /* at the length that it had */
-    bool repeats;          /* this very run began before, and saved nothing */
-    bool data_moved;       /* the checkpoint's digests must show that it is the same data */
-    bool fresh;            /* was asked for */
-    int64_t earlier_steps; /* the length that it had, if that was another; or 0 */
+    bool is_final;          /* the checkpoint was saved as the last of its run */
+    bool unsettled;         /* if so, length_settle decides `finished` and `earlier_steps` */
+    bool was_finished;      /* at the length that it had */
+    bool repeats;           /* this very run began before, and saved nothing */
+    bool data_moved;        /* the checkpoint's digests must show that it is the same data */
+    bool fresh;             /* was asked for */
+    int64_t earlier_steps;  /* the length that it had, if that was another; or 0 */
+    char engines[PATH_MAX]; /* the checkpoint, if it holds engines that were chosen by timing */
+    bool untuned;           /* it is from a GPU, and holds none */
 } run_stage;
 
 /* Keeps other jobs out until it is destroyed. A job that will write calls it before it inspects. It
@@ -63,7 +68,7 @@ status run_folder_lock(run_folder *folder, const config *cfg);
 status run_folder_inspect(run_stage *out, const run_folder *folder, const config *cfg, bool fresh);
 
 /* Collective. Gives every rank the stage of rank 0. A run that continues keeps the automatic
- * choices that decide its bits. */
+ * choices that decide its bits, and run.engines then points into `stage`. */
 status run_stage_share(run_stage *stage, config *cfg, comm *ranks);
 
 /* The train.batch_size of the folder's run, or CONFIG_AUTO if it has none. */
@@ -72,6 +77,9 @@ int run_folder_batch_size(const run_folder *folder);
 /* Readies the folder for that stage. With no done steps, it sets any other run aside and starts new
  * files. Otherwise it cuts the metrics back to that step, before its validation. */
 status run_folder_begin(run_folder *folder, const config *cfg, const run_stage *stage);
+
+/* Follows that, in a run that has chosen engines. */
+status run_folder_keep_engines(run_folder *folder, const char *text, const run_stage *stage);
 
 /* Ends a line of the banner with what run_folder_begin has moved. */
 void run_folder_describe(FILE *out, const run_folder *folder, const run_stage *stage);

@@ -1,6 +1,7 @@
 #include "engine/run/job.h"
 
 #include "engine/plan/fit.h"
+#include "engine/tune/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,9 +27,13 @@ static status build(job *j)
         own = job_learn_sizes(j);
     bool together = j->purpose != JOB_PREDICT;
     TRY(together ? comm_agree(j->ranks, own) : own);
+    TRY(tuning_open(j));
     own = job_fit(j, true);
     TRY(together ? comm_agree(j->ranks, own) : own);
-    return j->only_plans ? OK : job_start(j);
+    if (j->only_plans)
+        return OK;
+    TRY(tuning_choose(j));
+    return job_start(j);
 }
 
 status job_check_length(const config *cfg)
@@ -58,6 +63,7 @@ static status inspect(job *j)
 {
     bool ready = false;
     TRY(comm_agree(j->ranks, inspect_settings(&ready, j)));
+    TRY(problems_take(j->problems, PROBLEM_SETUP, tuning_open(j)));
     TRY(problems_take(j->problems, PROBLEM_SETUP, job_fit(j, ready)));
     bool has_weights = j->plan && j->weights_path;
     return has_weights ? problems_take(j->problems, PROBLEM_SETUP, job_start(j)) : OK;
@@ -120,6 +126,7 @@ void job_destroy(job *j)
     if (!j)
         return;
     executor_destroy(j->executor);
+    tuning_destroy(j->tuning);
     plan_destroy(j->plan);
     graph_destroy(j->graph);
     dataset_destroy(j->val);

@@ -57,6 +57,7 @@ typedef struct {
     job_fitting fit;
     graph *graph;
     plan *plan;
+    struct tuning *tuning; /* or NULL: see engine/tune/tuning.h */
     executor *executor;
     double pass_seconds,
         update_seconds; /* undisturbed; measured only if the loader may stall them */
@@ -64,7 +65,7 @@ typedef struct {
     weights_report loaded;
     class_labels trained_labels; /* the weights file's, unless it trains */
     struct {
-        bool is_checkpoint, split_changed;
+        bool is_checkpoint, split_changed, has_engines;
         int other_pass_size; /* 0 if its steps were cut into passes as this job's are */
         short_text reduction;
         device_text other_device; /* empty if it is this job's */

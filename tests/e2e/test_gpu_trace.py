@@ -67,9 +67,10 @@ def test_nothing_is_allocated_after_start_up(noisy):
     run, traces = traced(noisy, run_checkpoint_every=4)
     assert len(run.series("val")) == 3
     for start_up, *trips in traces:
-        assert starting(start_up, "alloc device") == [
-            f"alloc device {run.summary['device_bytes_peak']}"
-        ]
+        *timing, arena = (e.split() for e in starting(start_up, ("alloc device", "free device")))
+        assert arena == ["alloc", "device", str(run.summary["device_bytes_peak"])]
+        for taken, freed in zip(timing[::2], timing[1::2], strict=True):
+            assert freed == ["free", *taken[1:]] and int(taken[2]) <= int(arena[2])
         assert not [event for trip in trips for event in starting(trip, ("alloc", "capture"))]
         assert not [event for trip in trips[:-1] for event in starting(trip, "free")]
 

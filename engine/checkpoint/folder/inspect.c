@@ -8,6 +8,7 @@
 #include "engine/checkpoint/settings.h"
 #include "engine/config/compare.h"
 #include "engine/io/safetensors.h"
+#include "engine/tune/record.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -137,6 +138,21 @@ static status compare_with_checkpoint(run_stage *stage, const run_folder *folder
     return st;
 }
 
+static status look_for_engines(run_stage *stage, const run_folder *folder)
+{
+    safetensors *file;
+    TRY(checkpoint_path(stage->engines, run_folder_file(folder, FILE_CHECKPOINTS),
+                        stage->done_steps));
+    TRY(safetensors_open(&file, stage->engines));
+    if (!safetensors_metadata(file, RECORD_KEY)) {
+        const char *device = safetensors_metadata(file, "device"), *gpu = "cuda ";
+        stage->untuned = device && strncmp(device, gpu, strlen(gpu)) == 0;
+        *stage->engines = '\0';
+    }
+    safetensors_close(file);
+    return OK;
+}
+
 /* A finished run needs no checkpoint, so this keeps the message unless it is one. */
 static status excuse_if_finished(run_stage *out, const run_folder *folder, const config *cfg,
                                  status st)
@@ -164,7 +180,7 @@ static status inspect_checkpoints(run_stage *out, const run_folder *folder, cons
     out->finished = out->was_finished && !out->unsettled;
     if (facts.kind != CHECKPOINT_UNKNOWN)
         out->pass_size = facts.pass_size;
-    return OK;
+    return look_for_engines(out, folder);
 }
 
 /* Releases without run.keep_checkpoints left no mark of their saves. */
@@ -233,6 +249,9 @@ status run_stage_share(run_stage *stage, config *cfg, comm *ranks)
         cfg->train.batch_size = stage->batch_size;
     if (cfg->run.pass_size == CONFIG_AUTO)
         cfg->run.pass_size = stage->pass_size;
+    cfg->run.engines = *stage->engines ? stage->engines : NULL;
+    if (stage->untuned && !cfg->train.exact_grain && !config_is_set(cfg, "run.tune"))
+        cfg->run.tune = false;
     return OK;
 }
 

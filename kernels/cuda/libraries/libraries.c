@@ -4,6 +4,7 @@
 #include "kernels/cuda/libraries/cudnn/cards.h"
 #include "kernels/cuda/libraries/cudnn/conv.h"
 #include "kernels/cuda/libraries/cudnn/installation.h"
+#include "kernels/cuda/libraries/cudnn/tuning/choice.h"
 #include "kernels/cuda/libraries/linear.h"
 #include "kernels/cuda/libraries/product.h"
 #include "kernels/slices.h"
@@ -19,6 +20,7 @@ struct cuda_libraries {
     cudnn_device cudnn;
     cublasHandle_t cublas;
     conv_plan *plans;
+    bool leaves_room;
 };
 
 static status check_cudnn(const cuda_card *card)
@@ -124,6 +126,27 @@ static status check_precision(const cuda_card *card, const kernel_call *call)
     return OK;
 }
 
+void libraries_leave_room(cuda_libraries *libs)
+{
+    libs->leaves_room = true;
+}
+
+status libraries_race(race_result *out, cuda_libraries *libs, const kernel_call *call,
+                      race_limits limits)
+{
+    conv_plan *plan;
+    TRY(conv_find_plan(&plan, &libs->plans, &libs->cudnn, call));
+    return choice_race(out, plan, &libs->cudnn, call, libs->card.processors, limits);
+}
+
+status libraries_use_engine(bool *found, cuda_libraries *libs, const kernel_call *call,
+                            const char *engine)
+{
+    conv_plan *plan;
+    TRY(conv_find_plan(&plan, &libs->plans, &libs->cudnn, call));
+    return choice_use(found, plan, &libs->cudnn, engine);
+}
+
 status libraries_workspace_bytes(size_t *out, cuda_libraries *libs, const kernel_call *call)
 {
     TRY(check_precision(&libs->card, call));
@@ -132,6 +155,8 @@ status libraries_workspace_bytes(size_t *out, cuda_libraries *libs, const kernel
     } else {
         conv_plan *plan;
         TRY(conv_find_plan(&plan, &libs->plans, &libs->cudnn, call));
+        if (libs->leaves_room)
+            TRY(choice_leave_room(plan, &libs->cudnn));
         *out = conv_workspace_bytes(plan);
     }
     /* The bias's gradient is summed once the library has finished with the workspace. */

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "kernels/cuda/launchers.h"
+#include "kernels/engines.h"
 
 typedef struct {
     char name[96];
@@ -28,6 +29,13 @@ void libraries_destroy(cuda_libraries *libs);
 
 /* Such as "cuDNN 9.19.0, cuBLAS 13.1.0". */
 short_text libraries_versions(void);
+
+/* As in an engine_chooser. The last two take convolutions. */
+void libraries_leave_room(cuda_libraries *libs);
+status libraries_race(race_result *out, cuda_libraries *libs, const kernel_call *call,
+                      race_limits limits);
+status libraries_use_engine(bool *found, cuda_libraries *libs, const kernel_call *call,
+                            const char *engine);
 
 /* Both take KERNEL_CONV and KERNEL_LINEAR, and their _DATA and _WEIGHTS kinds. The first plans the
  * call from its shapes and parameters, and remembers the plan. The second can be captured. */

@@ -1,4 +1,5 @@
 /* Opens a card, or says why it cannot be used. */
+#include "kernels/cuda/chooser.h"
 #include "kernels/cuda/module.h"
 #include "kernels/cuda/runtime/gpu.h"
 
@@ -63,6 +64,7 @@ static status begin(backend *be)
     *be = (backend){.name = "cuda",
                     .is_gpu = true,
                     .internal = g,
+                    .engines = &gpu_engine_chooser,
                     .group_create = group_create,
                     .connect = connect_gpu,
                     .range_begin = range_begin,

@@ -3,18 +3,23 @@
 #include "tests/sim/runtime/api.h"
 
 #include <algorithm>
+#include <cmath>
 
 using namespace sim;
 
 struct CUevent_st {
     int ordinal;
     stream_point recorded;
+    bool is_timed;
+    std::shared_ptr<double>
+        seconds; /* what the clock read at its latest record, once that has run */
 };
 
 namespace
 {
 
 int streams_created;
+double clock_seconds;
 cudaStream_t main_stream;
 
 cudaError_t check_event(const char *call, cudaEvent_t event)
@@ -91,6 +96,11 @@ cudaError_t sim::check_stream_for_work(const char *call, cudaStream_t stream)
     if (stream->ordinal != current_ordinal())
         return refuse(cudaErrorInvalidResourceHandle, call, "the stream is on another device");
     return cudaSuccess;
+}
+
+void sim::spend(double seconds)
+{
+    clock_seconds += seconds;
 }
 
 void sim::note_computation(cudaStream_t stream)
@@ -218,6 +228,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
             return cudaErrorInvalidValue;
         *event = instance<handles<CUevent_st>>().create();
         (*event)->ordinal = current_ordinal();
+        (*event)->is_timed = !(flags & cudaEventDisableTiming);
         return cudaSuccess;
     });
 }
@@ -246,6 +257,14 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
                           "the event and the stream are on different devices");
         if (stream->end.in_capture && stream->end.in_capture->invalidated)
             return cudaErrorStreamCaptureInvalidated;
+        event->seconds = nullptr;
+        if (event->is_timed && !stream->end.in_capture) {
+            auto seconds = event->seconds = std::make_shared<double>(NAN);
+            enqueue(stream, "cudaEventRecord", [seconds] {
+                *seconds = clock_seconds;
+                return outcome::done;
+            });
+        }
         event->recorded = stream->end;
         event->recorded.polls = {};
         return cudaSuccess;
@@ -255,6 +274,21 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     return reach_event(__func__, event, patience::synchronize);
+}
+
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
+{
+    const char *const call = __func__;
+    return api_call([&] {
+        if (!is_live(start) || !is_live(end) || !start->seconds || !end->seconds)
+            return refuse(cudaErrorInvalidResourceHandle, call,
+                          "both events must be live, made for timing, and recorded");
+        const double seconds = *end->seconds - *start->seconds;
+        if (std::isnan(seconds))
+            return cudaErrorNotReady;
+        *ms = static_cast<float>(1e3 * seconds);
+        return cudaSuccess;
+    });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)

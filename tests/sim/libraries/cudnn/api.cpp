@@ -1,6 +1,7 @@
 /* cuDNN's handles and errors, and cudnnBackendExecute with its checks of the variant pack. */
 #include <cstdio>
 
+#include "tests/sim/libraries/cudnn/engines.h"
 #include "tests/sim/libraries/cudnn/real.h"
 #include "tests/sim/libraries/cudnn/state.h"
 
@@ -22,6 +23,7 @@ struct launch {
     bindings pointers;
     void *workspace;
     size_t workspace_bytes;
+    double seconds;
 
     size_t span_bytes(int64_t uid) const
     {
@@ -109,6 +111,7 @@ outcome run(const launch &l)
         std::memset(l.workspace, workspace_poison, l.workspace_bytes);
     }
     evaluate(*l.graph, l.engine, l.pointers);
+    spend(l.seconds);
     return outcome::done;
 }
 
@@ -219,11 +222,18 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     if (!plan->graph->obstacle.empty())
         return refuse(CUDNN_STATUS_NOT_SUPPORTED, "cudnnBackendExecute: " + plan->graph->obstacle);
 
-    launch l = {plan->graph, plan->engine, {}, nullptr, static_cast<size_t>(plan->workspace_bytes)};
+    const std::string problem = name_problem(*plan->graph);
+    launch l = {plan->graph,
+                plan->engine,
+                {},
+                nullptr,
+                static_cast<size_t>(plan->workspace_bytes),
+                launch_seconds(plan->engine.name, problem)};
     cudnnStatus_t status = bind(l, *pack);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;
     check_overlaps(l);
+    sim::trace("engine %s %s %.9f", problem.c_str(), l.engine.name.c_str(), l.seconds);
     if (sim::enqueue(h->stream, "cudnnBackendExecute", [l] { return run(l); }) != cudaSuccess)
         return decline(CUDNN_STATUS_EXECUTION_FAILED_CUDART, "the launch failed");
     return CUDNN_STATUS_SUCCESS;

@@ -101,7 +101,8 @@ cudnnStatus_t finalize_plan(descriptor &plan)
 
     /* Before Ampere the tensor cores take fp32 data only as fp16. */
     format lowered = current_properties().major >= 8 ? format::tf32 : format::fp16;
-    plan.engine = {notes.lowers_precision ? lowered : format::fp32, notes.nondeterministic};
+    plan.engine = {notes.lowers_precision ? lowered : format::fp32, notes.nondeterministic,
+                   notes.name};
     int64_t count = 0;
     return real().get(plan.real, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
                       &count, &plan.workspace_bytes);

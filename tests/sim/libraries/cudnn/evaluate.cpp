@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tests/sim/libraries/cudnn/graph.h"
+#include "tests/sim/libraries/cudnn/engines.h"
 
 namespace sim::dnn
 {
@@ -46,6 +46,36 @@ float relu(const operation &op, float x)
                                : op.lower_clip + op.lower_slope * (x - op.lower_clip);
 }
 
+/* Turns each run of `length` items, of `width` values each, by the same number of items. */
+void rotate_runs(values &v, int64_t length, int64_t width, uint64_t turns)
+{
+    const auto shift = static_cast<int64_t>(turns % static_cast<uint64_t>(length)) * width;
+    for (auto run = v.begin(); shift && run != v.end(); run += length * width)
+        std::rotate(run, run + shift, run + length * width);
+}
+
+/* Starts each sum at another of its channels or samples, which changes nothing but its rounding. */
+void reorder_sums(const operation &op, values &a, values &b, uint64_t turns)
+{
+    const convolution_shape &s = op.shape;
+    int64_t length = s.w[1], a_width = 1, b_width = 1;
+    if (op.pass == convolution_pass::backward_data) {
+        length = s.w[0] / (s.x[1] / s.w[1]);
+        b_width = s.w[1] * s.w[2] * s.w[3];
+    } else if (op.pass == convolution_pass::backward_filter) {
+        length = s.x[0];
+        a_width = s.x[1] * s.x[2] * s.x[3];
+        b_width = s.y[1] * s.y[2] * s.y[3];
+    }
+    rotate_runs(a, length, a_width, turns);
+    rotate_runs(b, length, b_width, turns);
+}
+
+bool is_zero(const values &v)
+{
+    return std::all_of(v.begin(), v.end(), [](float value) { return value == 0; });
+}
+
 struct evaluation {
     const operation_graph &graph;
     const arithmetic &engine;
@@ -78,15 +108,25 @@ struct evaluation {
         return factor;
     }
 
-    values convolve(const operation &op, const tensor &out) const
+    values add_products(const operation &op, const tensor &out) const
     {
         values a = read_factor(op.inputs[0]), b = read_factor(op.inputs[1]), sums(out.count());
+        /* As when engines are being timed. */
+        if (is_zero(a) && is_zero(b))
+            return sums;
+        reorder_sums(op, a, b, order_of_sums(engine.name));
         if (op.pass == convolution_pass::forward)
             add_convolution(op.shape, op.pass, a.data(), b.data(), sums.data());
         else if (op.pass == convolution_pass::backward_data)
             add_convolution(op.shape, op.pass, sums.data(), b.data(), a.data());
         else
             add_convolution(op.shape, op.pass, a.data(), sums.data(), b.data());
+        return sums;
+    }
+
+    values convolve(const operation &op, const tensor &out) const
+    {
+        values sums = add_products(op, out);
         const float alpha = op.scales[0], beta = op.scales[1];
         for (float &sum : sums)
             sum *= alpha;

@@ -56,6 +56,7 @@ struct arithmetic {
     /* What a convolution rounds fp32 inputs to. */
     format input_precision;
     bool nondeterministic;
+    std::string name;
 };
 
 /* Device pointers by unique id. */

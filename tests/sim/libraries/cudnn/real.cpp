@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
+#include <vector>
 
 #include "tests/sim/sim.h"
 
@@ -64,6 +66,40 @@ cudnnBackendDescriptor_t make_card()
     return card;
 }
 
+template <typename T>
+T read_one(cudnnBackendDescriptor_t d, cudnnBackendAttributeName_t name,
+           cudnnBackendAttributeType_t type)
+{
+    T value = {};
+    int64_t count = 0;
+    if (real().get(d, name, type, 1, &count, &value) != CUDNN_STATUS_SUCCESS)
+        violation("the real cuDNN does not give attribute %d", name);
+    return value;
+}
+
+std::string name_engine(cudnnBackendDescriptor_t engine, cudnnBackendDescriptor_t config)
+{
+    std::vector<cudnnBackendDescriptor_t> choices(CUDNN_KNOB_TYPE_COUNTS);
+    for (auto &choice : choices)
+        real().create(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, &choice);
+    int64_t count = 0;
+    if (real().get(config, CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                   CUDNN_KNOB_TYPE_COUNTS, &count, choices.data()) != CUDNN_STATUS_SUCCESS)
+        violation("the real cuDNN does not give an engine's knobs");
+    std::map<int, int64_t> knobs;
+    for (int64_t i = 0; i < count; i++)
+        knobs[read_one<int>(choices[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE)] =
+            read_one<int64_t>(choices[i], CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CUDNN_TYPE_INT64);
+    for (auto *choice : choices)
+        real().destroy(choice);
+    std::string name =
+        "eng" +
+        std::to_string(read_one<int64_t>(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64));
+    for (const auto &[type, value] : knobs)
+        name += "_k" + std::to_string(type) + "=" + std::to_string(value);
+    return name;
+}
+
 } // namespace
 
 const real_library &real()
@@ -119,6 +155,8 @@ cudnnStatus_t read_notes(engine_notes &notes, cudnnBackendDescriptor_t config)
     if (status == CUDNN_STATUS_SUCCESS)
         status = real().get(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                             CUDNN_BEHAVIOR_NOTE_TYPE_COUNT, &behavior_count, behavior);
+    if (status == CUDNN_STATUS_SUCCESS)
+        notes.name = name_engine(engine, config);
     cudnnStatus_t destroyed = real().destroy(engine);
     if (status != CUDNN_STATUS_SUCCESS)
         return status;

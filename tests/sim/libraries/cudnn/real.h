@@ -31,9 +31,10 @@ std::string describe_card();
 /* A finalized DEVICEPROP descriptor of the real library for that card. Borrowed. */
 cudnnBackendDescriptor_t real_card();
 
-/* What an engine's numerical and behavior notes say. */
+/* What an engine's notes and knobs say. */
 struct engine_notes {
     bool lowers_precision, nondeterministic, compiled_at_run_time;
+    std::string name; /* its index and knobs: eng45_k2=4_k5=3 */
 };
 
 /* `config` is an engine configuration of the real library. */

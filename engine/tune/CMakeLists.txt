@@ -1,0 +1,1 @@
+target_sources(trainer_engine PRIVATE describe.c record.c tuning.c)
