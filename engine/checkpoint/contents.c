@@ -33,12 +33,14 @@ static short_text split_text(const job *j)
     return out;
 }
 
-/* And so does this, on GPUs. */
+/* And so does this. In our own ring, the sum of two ranks has only one order. */
 static short_text reduction_text(const job *j)
 {
     short_text out = {""};
     if (executor_reduction(j->executor)->method == REDUCE_NCCL)
         snprintf(out.text, sizeof out.text, "nccl %zu", j->plan->options.bucket_bytes);
+    else if (comm_size(j->ranks) > 2)
+        snprintf(out.text, sizeof out.text, "ring %zu", j->plan->options.bucket_bytes);
     return out;
 }
 

@@ -44,6 +44,7 @@ status job_connect(job *j)
     TRY(ranks_check_data(j));
     TRY(ranks_check_choices(j));
     TRY(ranks_check_start(j));
+    executor_choose_overlap(j->executor, j->cfg->run.overlap);
     TRY(executor_connect(j->executor));
     return caches_open(j);
 }
