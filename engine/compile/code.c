@@ -74,6 +74,21 @@ value_id code_same_part(code *c, value_id part, value_id whole)
     return append_value(c, view);
 }
 
+bool code_alias(code *c, value_id id, value_id onto)
+{
+    const code_value target = c->values[onto];
+    bool movable = code_whole(c, id) == id;
+    for (value_id view = 1; target.pitch && view < c->value_count; view++)
+        movable &= view == id || code_whole(c, view) != id;
+    if (!movable)
+        return false;
+    c->values[id].channel = target.channel;
+    c->values[id].pitch = target.pitch;
+    for (code_value *v = c->values; v < c->values + c->value_count; v++)
+        v->whole = v->whole == id ? target.whole : v->whole;
+    return true;
+}
+
 /* The dense image that a slice is a part of; any other value itself. */
 static value_id surroundings(code *c, value_id id)
 {
@@ -106,17 +121,24 @@ void code_fill(code *c, value_id target, double value)
     code_emit(c, KERNEL_FILL, (kernel_params){.fill_value = value}, (operand_ids){.out = {target}});
 }
 
-void code_copy(code *c, value_id to, value_id from)
+instruction code_make_copy(code *c, value_id to, value_id from, code_origin origin)
 {
-    if (c->failure != OK)
-        return;
     const code_value *target = &c->values[to], *source = &c->values[from];
     copy_params range = {source->channel, target->channel, source->shape.dims[AXIS_C]};
-    if (target->whole == source->whole && range.to == range.from)
-        return;
     value_id x = surroundings(c, from), y = surroundings(c, to);
-    code_emit(c, KERNEL_COPY_CHANNELS, (kernel_params){.copy = range},
-              (operand_ids){.in = {x}, .out = {y}});
+    return (instruction){.kind = KERNEL_COPY_CHANNELS,
+                         .params.copy = range,
+                         .ids = {.in = {x}, .out = {y}},
+                         .origin = origin};
+}
+
+void code_copy(code *c, value_id to, value_id from)
+{
+    if (c->failure != OK || (code_whole(c, to) == code_whole(c, from) &&
+                             c->values[to].channel == c->values[from].channel))
+        return;
+    instruction copy = code_make_copy(c, to, from, c->origin);
+    code_append(c, &copy);
 }
 
 instruction *code_take(int *count, code *c)

@@ -10,7 +10,7 @@ typedef int value_id;
 /* What an offset counts from. A lane is one stream with memory for one pass. */
 typedef enum { SPACE_SCRATCH, SPACE_LANE, SPACE_FIRST_LANE, SPACE_SHARED, SPACE_COUNT } space;
 
-/* Each element of a value in scratch is written once. */
+/* Each element of a value in scratch is written once, but for a convolution's addend. */
 typedef struct {
     tensor_shape shape;
     space space;
@@ -69,6 +69,10 @@ value_id code_reshape(code *c, value_id of, tensor_shape shape);
 /* What `part` is of its whole, but of another value with that one's shape. */
 value_id code_same_part(code *c, value_id part, value_id whole);
 
+/* Moves a value that owns its memory, and its views, into another of its shape. Returns false and
+ * changes nothing if it is a view itself, or has any and `onto` is a slice. */
+bool code_alias(code *c, value_id id, value_id onto);
+
 void code_emit(code *c, kernel_kind kind, kernel_params params, operand_ids ids);
 
 void code_fill(code *c, value_id target, double value);
@@ -76,6 +80,7 @@ void code_fill(code *c, value_id target, double value);
 /* Between two images of one shape, either of which may be a slice. It emits nothing where they are
  * the same memory. */
 void code_copy(code *c, value_id to, value_id from);
+instruction code_make_copy(code *c, value_id to, value_id from, code_origin origin);
 
 /* To rewrite the code, take its instructions, which the caller frees, and append the new ones.
  * Appending also sets the origin. */
@@ -94,6 +99,11 @@ static inline value_id code_whole(const code *c, value_id id)
 static inline bool code_is_slice(const code *c, value_id id)
 {
     return c->values[id].pitch != 0;
+}
+
+static inline bool instruction_is_relu_gradient(const instruction *ins)
+{
+    return ins->kind == KERNEL_ACTIVATION_BACKWARD && ins->params.activation == ACTIVATION_RELU;
 }
 
 /* What the value takes in scratch; 0 for one that is elsewhere, absent or not its own whole. */

@@ -4,15 +4,19 @@
 
 #include "engine/graph/graph.h"
 
+/* Keeps every flat tensor on a 64-byte boundary. */
+enum { FLAT_ALIGNMENT = 16 };
+
 typedef struct {
     /* For each tensor, the index of its first element in the flat weights or sums. Parameters come
      * first in both, at the same places. Frozen ones and statistics follow them in the weights;
-     * ROLE_SUM tensors and the tail follow them in the sums. */
+     * ROLE_SUM tensors and the tail follow them in the sums. Otherwise they are in the graph's
+     * order, but that the weights of siblings lie together. */
     int64_t *starts;
     int64_t parameter_end, frozen_end, weight_count, tail_start, sum_count;
     dtype sum_type;
     int span_count;
-    parameter_span *spans; /* of the parameters that learn */
+    parameter_span *spans; /* of the parameters that learn, by offset */
 
     /* Byte offsets in the shared space, which starts with the weights. */
     size_t stored_at; /* a 16-bit copy up to frozen_end; where there is none, the weights */
@@ -28,5 +32,8 @@ typedef struct {
 /* With no `rule` there is room for evaluation only. */
 status layout_init(memory_layout *out, const graph *g, const optimizer_rule *rule, bool exact);
 void layout_release(memory_layout *layout);
+
+/* How many nodes have the tensor among their weights. */
+int layout_user_count(const graph *g, tensor_id id);
 
 #endif

@@ -111,6 +111,11 @@ value_id lower_stored(lowering *l, tensor_id id)
 {
     tensor_shape shape = graph_shape(l->graph, id);
     shape.type = l->graph->storage;
+    return lower_stored_as(l, id, shape);
+}
+
+value_id lower_stored_as(lowering *l, tensor_id id, tensor_shape shape)
+{
     return code_view(l->code, shape, SPACE_SHARED,
                      l->layout->stored_at +
                          (size_t)l->layout->starts[id] * dtype_bytes(shape.type));
@@ -137,13 +142,11 @@ static void accumulate(lowering *l, value_id sums, value_id value, int terms, in
 
 void lower_accumulate(lowering *l, tensor_id id, value_id value)
 {
-    const graph *g = l->graph;
-    int users = 0;
-    for (const graph_node *node = g->nodes; node < g->nodes + g->node_count; node++)
-        for (int k = 0; k < NODE_MAX_WEIGHTS; k++)
-            users += node->weights[k] == id;
-    accumulate(l, lower_sums(l, l->layout->starts[id], shape_count(&g->tensors[id].shape)), value,
-               users ? users : 1, TAIL_OVERFLOW);
+    if (l->code->failure != OK)
+        return;
+    int users = layout_user_count(l->graph, id);
+    accumulate(l, lower_sums(l, l->layout->starts[id], shape_count(&l->code->values[value].shape)),
+               value, users ? users : 1, TAIL_OVERFLOW);
 }
 
 void lower_gradient(lowering *l, tensor_id id, value_id gradient)
@@ -174,6 +177,16 @@ void lower_input_gradient(lowering *l, const graph_node *node, kernel_kind kind,
     lower_gradient(l, node->inputs[0], dx);
 }
 
+/* Siblings run apart unless they all run. */
+static siblings merged_with(const lowering *l, const graph_node *node)
+{
+    siblings s = l->merges ? siblings_of(l->graph, node) : (siblings){0};
+    for (int i = 0; i < s.count; i++)
+        if (!l->needed[s.nodes[i]->output])
+            return (siblings){0};
+    return s;
+}
+
 void lower_forward(lowering *l)
 {
     const graph *g = l->graph;
@@ -184,8 +197,37 @@ void lower_forward(lowering *l)
         if (!l->needed[g->nodes[i].output])
             continue;
         l->code->origin.node = l->code->values[l->values[g->nodes[i].output]].node = i;
-        g->nodes[i].op->forward(l, &g->nodes[i]);
+        siblings s = merged_with(l, &g->nodes[i]);
+        if (s.count == 0)
+            g->nodes[i].op->forward(l, &g->nodes[i]);
+        else if (s.earliest == &g->nodes[i])
+            conv_forward_merged(l, &s);
     }
+}
+
+static bool has_backward(const lowering *l, const graph_node *node)
+{
+    return l->wanted[node->output] && (l->gradients[node->output] || node->op->is_loss);
+}
+
+static void backward_alone(lowering *l, const graph_node *node)
+{
+    l->code->origin.node = (int)(node - l->graph->nodes);
+    if (has_backward(l, node))
+        node->op->backward(l, node, l->gradients[node->output]);
+}
+
+/* At the earliest of them, since only then is it known that each has a gradient. */
+static void backward_together(lowering *l, const siblings *s)
+{
+    bool all = true;
+    for (int i = 0; i < s->count; i++)
+        all &= has_backward(l, s->nodes[i]);
+    l->code->origin.node = (int)(s->earliest - l->graph->nodes);
+    if (all)
+        conv_backward_merged(l, s);
+    for (int i = s->count - 1; !all && i >= 0; i--)
+        backward_alone(l, s->nodes[i]);
 }
 
 void lower_backward(lowering *l)
@@ -200,10 +242,10 @@ void lower_backward(lowering *l)
                    TAIL_LOSS_OVERFLOW);
     }
     for (int i = g->node_count - 1; i >= 0; i--) {
-        const graph_node *node = &g->nodes[i];
-        value_id dy = l->gradients[node->output];
-        l->code->origin.node = i;
-        if (l->wanted[node->output] && (dy || node->op->is_loss))
-            node->op->backward(l, node, dy);
+        siblings s = merged_with(l, &g->nodes[i]);
+        if (s.count == 0)
+            backward_alone(l, &g->nodes[i]);
+        else if (s.earliest == &g->nodes[i])
+            backward_together(l, &s);
     }
 }

@@ -3,6 +3,7 @@
 #define ENGINE_COMPILE_LOWER_H
 
 #include "engine/compile/code.h"
+#include "engine/compile/fusion/siblings.h"
 #include "engine/compile/layout.h"
 
 enum { NODE_MAX_SAVED = 2 };
@@ -13,6 +14,7 @@ typedef struct {
     const memory_layout *layout;
     bool training;
     bool shares;
+    bool merges;    /* siblings run as one convolution */
     int64_t grains; /* passes that add to a step's sums in fixed point */
     value_id step_state;
     /* For each tensor: */
@@ -47,6 +49,8 @@ void lower_unary(lowering *l, const graph_node *node, kernel_kind kind);
 
 /* A parameter in the type that activations have; 0 for tensor 0. */
 value_id lower_stored(lowering *l, tensor_id id);
+/* The same memory and what follows it, under another shape of that type. */
+value_id lower_stored_as(lowering *l, tensor_id id, tensor_shape shape);
 
 /* A new scratch value with the tensor's shape; 0 for tensor 0. */
 value_id lower_like(lowering *l, tensor_id id);
@@ -62,7 +66,12 @@ void lower_gradient(lowering *l, tensor_id id, value_id gradient);
 void lower_input_gradient(lowering *l, const graph_node *node, kernel_kind kind, value_id dy,
                           value_id other);
 
-/* Adds a value to the sum that a parameter or ROLE_SUM tensor has. */
+/* Adds a value to the sum that a parameter or ROLE_SUM tensor has, and any more of it to the sums
+ * that follow. */
 void lower_accumulate(lowering *l, tensor_id id, value_id value);
+
+/* Defined with op_conv. The second needs a gradient for each sibling's output. */
+void conv_forward_merged(lowering *l, const siblings *s);
+void conv_backward_merged(lowering *l, const siblings *s);
 
 #endif

@@ -1,5 +1,6 @@
 #include "engine/compile/plan.h"
 
+#include "engine/compile/fusion/fusion.h"
 #include "engine/compile/memory/passes.h"
 #include "engine/compile/memory/place.h"
 #include "engine/ops/op.h"
@@ -127,11 +128,16 @@ static status place(plan *p, code *c, backend *be)
 {
     if (c->failure != OK || c->count == 0)
         return c->failure;
+    bool is_pass = c == &p->programs[PROGRAM_PASS], fuses = is_pass && !p->options.unfused;
+    if (fuses)
+        TRY(code_fuse_gradients(c, be));
     if (!p->options.apart)
         TRY(code_mask_relus(c));
     TRY(code_copy_slices(c, be));
+    if (fuses && be->batches)
+        TRY(code_gather_accumulates(c));
     TRY(code_add_workspaces(c, be, p->options.threads));
-    if (c == &p->programs[PROGRAM_PASS])
+    if (is_pass)
         TRY(code_recompute(&p->recomputed_share, c, p->options.recompute));
     if (p->options.apart)
         code_place_apart(c);
@@ -208,6 +214,7 @@ static status compile(plan *p, program_kind kind, backend *be)
     lowering l;
     status st = lower_begin(&l, c, p->graph, &p->layout, kind != PROGRAM_EVALUATE);
     l.shares = !p->options.apart;
+    l.merges = !p->options.unfused;
     if (st == OK && kind == PROGRAM_EVALUATE) {
         st = compile_evaluation(p, &l, be);
     } else if (st == OK) {

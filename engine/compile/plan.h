@@ -29,7 +29,8 @@ typedef struct {
     size_t bucket_bytes; /* the most in one of KERNEL_ALL_REDUCE's buckets; 0 plans none */
     bool bf16_wire;      /* gradients pass between ranks in bf16 */
     recompute_level recompute;
-    bool apart; /* every tensor is dense and has its own buffer: what other plans are tested by */
+    bool apart;   /* every tensor is dense and has its own buffer: what other plans are tested by */
+    bool unfused; /* likewise, without the rewrites in fusion/ */
 } plan_options;
 
 /* A tensor that evaluation leaves in scratch, and its place in the block that the host gets. */

@@ -75,10 +75,19 @@ static const host_kernel_table table = {
         HOST_BOOKKEEPING_KERNELS,
     }};
 
+static status takes_fusion(bool *out, backend *be, const kernel_call *call)
+{
+    (void)be;
+    (void)call;
+    *out = true;
+    return OK;
+}
+
 void backend_init_reference(backend *be)
 {
     host_backend_init(be, &table);
     be->name = "reference";
+    be->takes_fusion = takes_fusion;
     be->precisions |= precision_bit(PRECISION_BF16) | precision_bit(PRECISION_FP16);
     snprintf(be->description, sizeof be->description, "plain loops for checking; very slow");
 }

@@ -72,7 +72,11 @@ void ref_sum_pixels(const tensor *sums, const tensor *dy, bool adds)
         double sum = 0;
         for (int64_t i = c; i < count_of(dy); i += count_of(sums))
             sum += element_get(dy, i);
-        element_set(sums, c, adds ? element_get(sums, c) + sum : sum);
+        /* Rounded before it is added, as it is where a ReLU's gradient makes it. */
+        double before = element_get(sums, c);
+        element_set(sums, c, sum);
+        if (adds)
+            element_set(sums, c, before + element_get(sums, c));
     }
 }
 

@@ -142,10 +142,35 @@ static tensor_id detour(builder *b, tensor_id x)
     return reshape(b, x, (reshape_params){channels, HEIGHT, WIDTH});
 }
 
+static tensor_id relu(builder *b, tensor_id x)
+{
+    return add(
+        b, (graph_node){.op = &op_activation, .params.activation = ACTIVATION_RELU, .inputs = {x}});
+}
+
+/* Sibling 1x1 convolutions of a tensor that is wide enough for merging to pay. Each goes to a
+ * concatenation, at once or through another convolution, or nowhere. */
+static tensor_id inception(builder *b, tensor_id x)
+{
+    graph_node ends = {.op = &op_concat};
+    graph_node sibling = {.op = &op_conv,
+                          .params.conv = {window_square(1, 1, 0, 1), .groups = 1},
+                          .bias = draw(b, 4),
+                          .inputs = {channels_of(b, x) > 16 ? x : relu(b, conv(b, x, 25))}};
+    bool rectified = draw(b, 4);
+    for (int i = 0, count = 2 + draw(b, 2), used = 0; i < count; i++) {
+        sibling.channels = draw(b, 3) ? 16 : 8;
+        tensor_id y = rectified ? relu(b, add(b, sibling)) : add(b, sibling);
+        if (i == 0 || draw(b, 12))
+            ends.inputs[used++] = draw(b, 2) ? y : relu(b, conv(b, y, 1 + draw(b, 4)));
+    }
+    return add(b, ends);
+}
+
 static tensor_id layer(builder *b, tensor_id x)
 {
     graph_node node = {.inputs = {x}};
-    switch (channels_of(b, x) > MOST_CHANNELS ? 0 : draw(b, 19)) {
+    switch (channels_of(b, x) > MOST_CHANNELS ? 0 : draw(b, 20)) {
     case 0:
         return conv(b, x, 1 + draw(b, 12));
     case 1:
@@ -193,6 +218,8 @@ static tensor_id layer(builder *b, tensor_id x)
         node.op = &op_max;
         node.inputs[1] = draw(b, 4) ? conv(b, pick(b), channels_of(b, x)) : x;
         break;
+    case 17:
+        return inception(b, x);
     default:
         return activation(b, norm(b, conv(b, x, 1 + draw(b, 12))));
     }
@@ -252,7 +279,7 @@ graph *random_graph(uint64_t seed, precision p)
     add_loss(&b);
     add_extras(&b);
     for (graph_tensor *t = g->tensors; t < g->tensors + g->tensor_count; t++)
-        t->lr_mult = draw(&b, 8) ? 1 : 0;
+        t->lr_mult = draw(&b, 12) ? 1 : 0;
     graph_fuse(g);
     return g;
 }

@@ -1,5 +1,5 @@
 /* Whatever a plan shares, masks or recomputes, its sums and results are those of a plan in which
- * every tensor has its own buffer, bit for bit. */
+ * every tensor has its own buffer, bit for bit. Fusion changes them by rounding alone. */
 #include "base/rng.h"
 #include "kernels/host/element.h"
 #include "kernels/load/load.h"
@@ -9,6 +9,7 @@
 
 typedef struct {
     int slices, masks, in_place, repeated_norms, repeated_dropouts, smaller;
+    int merged, addends, gates, bias_sums, adding;
 } tally;
 
 static void randomize(tensor t, uint64_t key, double low, double high)
@@ -95,7 +96,7 @@ static float *outcome_of(size_t *size_bytes, const plan *p, backend *be, uint64_
     return outcome;
 }
 
-static void count_features(tally *t, const code *c)
+static void count_features(tally *t, const code *c, const graph *g)
 {
     for (const instruction *ins = c->instructions; ins < c->instructions + c->count; ins++) {
         value_id from = ins->ids.in[0], to = ins->ids.out[0];
@@ -107,7 +108,38 @@ static void count_features(tally *t, const code *c)
         t->repeated_dropouts += ins->kind == KERNEL_DROPOUT && ins->origin.backward &&
                                 ins + 1 < c->instructions + c->count &&
                                 ins[1].origin.node > ins->origin.node;
+        t->merged += ins->kind == KERNEL_CONV_DATA &&
+                     c->values[from].shape.dims[AXIS_C] > g->nodes[ins->origin.node].channels;
+        t->addends += ins->kind == KERNEL_CONV_DATA && ins->ids.in[2];
+        t->gates += ins->kind == KERNEL_CONV_DATA && ins->ids.in[3];
+        t->bias_sums += ins->kind == KERNEL_ACTIVATION_BACKWARD && ins->ids.out[1];
+        t->adding += ins->kind == KERNEL_CONV_WEIGHTS && ins->params.conv.adds;
     }
+}
+
+/* Sums cancel, so errors go by the largest value: under 1e-5 of it in 300 seeds. */
+static void check_close(const float *got, const float *wanted, size_t size_bytes, uint64_t seed)
+{
+    double largest = 0;
+    for (size_t i = 0; i < size_bytes / sizeof(float); i++)
+        largest = fmax(largest, fabsf(wanted[i]));
+    for (size_t i = 0; i < size_bytes / sizeof(float); i++)
+        if (!(fabs((double)got[i] - wanted[i]) <= 3e-5 * largest))
+            fail_test("seed %d, value %zu: got %g, wanted %g", (int)seed, i, got[i], wanted[i]);
+}
+
+static void check_against_unfused(const float *got, const graph *g, backend *be, uint64_t seed)
+{
+    const optimizer_rule rule = {0};
+    plan_options options = {
+        .lanes = 1, .threads = 1, .rule = &rule, .apart = true, .unfused = true};
+    plan *p;
+    assert_ok(plan_create(&p, g, be, &options));
+    size_t size_bytes;
+    float *wanted = outcome_of(&size_bytes, p, be, seed);
+    check_close(got, wanted, size_bytes, seed);
+    free(wanted);
+    plan_destroy(p);
 }
 
 static void check_graph(tally *t, backend *be, uint64_t seed, precision type)
@@ -122,6 +154,8 @@ static void check_graph(tally *t, backend *be, uint64_t seed, precision type)
     for (int64_t i = 0; i < p->layout.sum_count; i++)
         require(isfinite(wanted[i]));
     plan_destroy(p);
+    if (type == PRECISION_FP32)
+        check_against_unfused(wanted, g, be, seed);
 
     options.apart = false;
     const recompute_level levels[] = {RECOMPUTE_NONE, RECOMPUTE_LIGHT + seed % 3};
@@ -136,7 +170,7 @@ static void check_graph(tally *t, backend *be, uint64_t seed, precision type)
         require(p->live_bytes <= live_bytes);
         t->smaller += i > 0 && p->live_bytes < live_bytes;
         live_bytes = p->live_bytes;
-        count_features(t, &p->programs[PROGRAM_PASS]);
+        count_features(t, &p->programs[PROGRAM_PASS], g);
         free(got);
         plan_destroy(p);
     }
@@ -151,7 +185,7 @@ static int graph_count(int usual)
     return asked ? (int)strtol(asked, NULL, 10) : usual;
 }
 
-static void check_graphs(backend *be, int count, precision type)
+static tally check_graphs(backend *be, int count, precision type)
 {
     count = graph_count(count);
     tally t = {0};
@@ -163,6 +197,10 @@ static void check_graphs(backend *be, int count, precision type)
                   t.repeated_dropouts);
     require(t.slices && t.masks && t.in_place && t.smaller && t.repeated_norms &&
             t.repeated_dropouts);
+    print_message("%d merged convolutions, %d addends, %d gates, %d ReLUs that sum, %d gradients "
+                  "added at once\n",
+                  t.merged, t.addends, t.gates, t.bias_sums, t.adding);
+    return t;
 }
 
 static void on_the_reference(void **state)
@@ -170,7 +208,8 @@ static void on_the_reference(void **state)
     (void)state;
     backend be;
     backend_init_reference(&be);
-    check_graphs(&be, 40, PRECISION_FP32);
+    tally t = check_graphs(&be, 40, PRECISION_FP32);
+    require(t.merged && t.addends && t.gates && t.bias_sums && t.adding);
     check_graphs(&be, 20, PRECISION_BF16);
 }
 
@@ -183,35 +222,24 @@ static void on_the_cpu(void **state)
 }
 
 /* A GPU's order of additions depends on alignment, so it is held to the reference's values and not
- * to its own bits. Sums cancel, so errors go by the largest value: under 1e-5 of it in 300 seeds.
- */
-static void check_gpu_graph(backend *gpu, uint64_t seed)
+ * to its own bits. */
+static void check_gpu_graph(tally *t, backend *gpu, uint64_t seed)
 {
     graph *g = random_graph(seed, PRECISION_FP32);
-    backend reference, *const devices[] = {&reference, gpu};
-    backend_init_reference(&reference);
     const optimizer_rule rule = {0};
-    plan_options options = {.lanes = 1, .threads = 1, .rule = &rule};
-    float *outcomes[2];
+    plan_options options = {
+        .lanes = 1, .threads = 1, .rule = &rule, .recompute = RECOMPUTE_NONE + seed % 4};
+    plan *p;
+    assert_ok(plan_create(&p, g, gpu, &options));
+    check_no_overlap(&p->programs[PROGRAM_PASS]);
+    count_features(t, &p->programs[PROGRAM_PASS], g);
     size_t size_bytes;
-    for (int i = 0; i < 2; i++) {
-        options.apart = i == 0;
-        options.recompute = RECOMPUTE_NONE + i * (seed % 4);
-        plan *p;
-        assert_ok(plan_create(&p, g, devices[i], &options));
-        outcomes[i] = outcome_of(&size_bytes, p, devices[i], seed);
-        plan_destroy(p);
-    }
-    double largest = 0;
-    for (size_t i = 0; i < size_bytes / sizeof(float); i++)
-        largest = fmax(largest, fabsf(outcomes[0][i]));
-    for (size_t i = 0; i < size_bytes / sizeof(float); i++) {
-        double wanted = outcomes[0][i], got = outcomes[1][i];
-        if (!(fabs(got - wanted) <= 3e-5 * largest))
-            fail_test("seed %d, value %zu: got %g, wanted %g", (int)seed, i, got, wanted);
-    }
-    free(outcomes[0]);
-    free(outcomes[1]);
+    float *got = outcome_of(&size_bytes, p, gpu, seed);
+    backend reference;
+    backend_init_reference(&reference);
+    check_against_unfused(got, g, &reference, seed);
+    free(got);
+    plan_destroy(p);
     graph_destroy(g);
 }
 
@@ -221,8 +249,10 @@ static void on_a_gpu(void **state)
     backend gpu;
     assert_ok(cuda_module_load(&module, *state));
     assert_ok(module->open(&gpu, 0));
+    tally t = {0};
     for (int i = 0, count = graph_count(10); i < count; i++)
-        check_gpu_graph(&gpu, (uint64_t)i);
+        check_gpu_graph(&t, &gpu, (uint64_t)i);
+    require(t.merged && t.addends && t.bias_sums && t.adding);
     gpu.close(&gpu);
 }
 

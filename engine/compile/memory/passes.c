@@ -2,11 +2,6 @@
 
 #include <stdlib.h>
 
-static bool is_relu_gradient(const instruction *ins)
-{
-    return ins->kind == KERNEL_ACTIVATION_BACKWARD && ins->params.activation == ACTIVATION_RELU;
-}
-
 typedef struct {
     bool gates;  /* it is the y of a ReLU's gradient */
     bool needed; /* the backward pass reads some of it for another reason */
@@ -17,11 +12,26 @@ static void find_relu_outputs(relu_output *outputs, const code *c)
 {
     for (const instruction *ins = c->instructions; ins < c->instructions + c->count; ins++)
         for (int k = 0; ins->origin.backward && k < CALL_MAX_INPUTS; k++) {
-            if (k == 1 && is_relu_gradient(ins))
+            if (k == 1 && instruction_is_relu_gradient(ins))
                 outputs[ins->ids.in[k]].gates = true;
             else
                 outputs[code_whole(c, ins->ids.in[k])].needed = true;
         }
+}
+
+/* What an instruction makes. A copy names its whole image, and may make a ReLU's output in that. */
+static value_id made_by(const code *c, const instruction *ins, const relu_output *outputs,
+                        int output_count)
+{
+    const copy_params *p = &ins->params.copy;
+    for (value_id id = 1; ins->kind == KERNEL_COPY_CHANNELS && id < output_count; id++) {
+        const code_value *v = &c->values[id];
+        if (outputs[id].gates && v->whole == code_whole(c, ins->ids.out[0]) &&
+            v->pitch == c->values[ins->ids.out[0]].shape.dims[AXIS_C] && v->channel == p->to &&
+            v->shape.dims[AXIS_C] == p->count)
+            return id;
+    }
+    return ins->ids.out[0];
 }
 
 status code_mask_relus(code *c)
@@ -30,13 +40,13 @@ status code_mask_relus(code *c)
     if (!outputs)
         return fail_memory();
     find_relu_outputs(outputs, c);
-    int count;
+    int count, output_count = c->value_count;
     instruction *old = code_take(&count, c);
     for (instruction *ins = old; ins < old + count && c->failure == OK; ins++) {
-        if (is_relu_gradient(ins) && outputs[ins->ids.in[1]].mask)
+        if (instruction_is_relu_gradient(ins) && outputs[ins->ids.in[1]].mask)
             ins->ids.in[1] = outputs[ins->ids.in[1]].mask;
         code_append(c, ins);
-        value_id y = ins->ids.out[0];
+        value_id y = made_by(c, ins, outputs, output_count);
         if (!outputs[y].gates || outputs[code_whole(c, y)].needed)
             continue;
         outputs[y].mask = code_scratch(c, shape_mask(c->values[y].shape));

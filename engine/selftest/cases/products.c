@@ -1,5 +1,6 @@
 /* Convolutions and linear layers. */
 #include "engine/selftest/cases/cases.h"
+#include "kernels/work.h"
 
 typedef struct {
     case_size size;
@@ -9,6 +10,8 @@ typedef struct {
     bool bias, relu;
     bool overflows; /* fp16 only: every result must be infinite, or loss scaling would not see it */
     margins around; /* a forward convolution's y is a slice, where the device takes that */
+    /* The gradients' fusions, where the device takes them. A forward call has none. */
+    bool adds, gates;
 } product_case;
 
 /* Few, since each takes the library some time to plan. */
@@ -32,11 +35,18 @@ static const product_case convolutions[] = {
      .around = {8, 16}},
     {CASE_FULL, {2, 9, 8, 12}, 18, 3, SQUARE(3, 3, 0, 1), .relu = true, .around = {8, 3}},
     {CASE_FULL, {2, 7, 7, 16}, 16, 16, SQUARE(3, 2, 1, 1), .bias = true, .around = {8, 8}},
+    {CASE_QUICK, {2, 7, 6, 16}, 24, 1, SQUARE(3, 1, 1, 1), .bias = true, .adds = true},
+    {CASE_FULL, {2, 6, 8, 32}, 16, 1, SQUARE(1, 2, 0, 1), .adds = true},
+    {CASE_FULL, {2, 7, 7, 16}, 16, 16, SQUARE(3, 2, 1, 1), .bias = true, .adds = true},
+    {CASE_FULL, {2, 5, 7, 19}, 21, 1, SQUARE(1, 1, 0, 1), .adds = true, .gates = true},
+    {CASE_FULL, {2, 11, 9, 17}, 16, 1, SQUARE(3, 1, 1, 1), .adds = true, .gates = true},
+    {CASE_FULL, {2, 11, 9, 16}, 16, 1, SQUARE(3, 1, 1, 1), .gates = true},
     {CASE_LARGE, {4, 33, 31, 8}, 40, 1, SQUARE(1, 1, 0, 1), .bias = true},
     {CASE_LARGE, {2, 8, 8, 64}, 64, 1, SQUARE(3, 1, 1, 1), .bias = false},
     /* From about here an H100 gets the engines that it trains DetectNet with. */
     {CASE_HUGE, {4, 32, 32, 256}, 128, 1, SQUARE(1, 1, 0, 1), .bias = true, .relu = true},
     {CASE_HUGE, {4, 32, 32, 64}, 64, 1, SQUARE(3, 1, 1, 1), .bias = false},
+    {CASE_HUGE, {4, 32, 32, 256}, 128, 1, SQUARE(1, 1, 0, 1), .bias = true, .adds = true},
     {CASE_HUGE,
      {4, 32, 32, 64},
      64,
@@ -54,6 +64,7 @@ static const product_case linears[] = {
     {CASE_FULL, {1, 1, 1, 1}, 3, .bias = true},
     {CASE_FULL, {7, 3, 1, 3}, 1, .bias = true},
     {CASE_FULL, {8, 1, 1, 16}, 8, .overflows = true},
+    {CASE_QUICK, {5, 2, 3, 7}, 10, .bias = true, .adds = true},
     {CASE_LARGE, {130, 1, 1, 24}, 136, .bias = true},
     {CASE_LARGE, {4, 4, 4, 130}, 72, .bias = true},
 };
@@ -105,6 +116,45 @@ static void make_operands(trial *t, const product_case *c, const product_shapes 
     trial_misalign(t, 2);
 }
 
+/* The addend is a copy of what dx starts with, since each operand has an allocation of its own. */
+static void ask_for_fusion(trial *t, const product_case *c)
+{
+    kernel_call *call = &t->call;
+    const tensor *result = &call->out[0];
+    if (call->kind == KERNEL_CONV_DATA && c->adds)
+        memcpy(result->data, trial_input(t, 2, result->shape, -1, 1)->data,
+               shape_bytes(&result->shape));
+    if (call->kind == KERNEL_CONV_DATA && c->gates)
+        trial_plant(trial_input(t, 3, result->shape, -1, 1), (const double[]){0, -0.0, NAN}, 3);
+    if (call_filter(call) != result || !c->adds || dtype_is_narrow(result->shape.type))
+        return;
+    call->params.conv.adds = true;
+    trial_fill(t, result, -1, 1);
+    trial_fill(t, &call->out[1], -1, 1);
+    t->where.offsets[SLOT_OUT] = t->where.offsets[SLOT_OUT + 1] = 64;
+}
+
+static void try_fused(trial *t)
+{
+    backend *be = t->bench->device;
+    bool taken = false;
+    status st =
+        be->takes_fusion && call_is_fused(&t->call) ? be->takes_fusion(&taken, be, &t->call) : OK;
+    if (st != OK)
+        trial_conclude(t, st);
+    else if (taken)
+        trial_run(t);
+}
+
+static void try_dense(trial *t, const product_case *c)
+{
+    ask_for_fusion(t, c);
+    if (c->adds || c->gates)
+        try_fused(t);
+    else
+        trial_run(t);
+}
+
 static bool begin(trial *t, bench *b, const product_case *c)
 {
     if (!trial_begin(t, b, c->size) || (c->overflows && b->precision != PRECISION_FP16))
@@ -145,7 +195,7 @@ void cases_conv(bench *b)
         if (c->around.before)
             try_slice(&t, c->around);
         else
-            trial_run(&t);
+            try_dense(&t, c);
     }
 }
 
@@ -159,6 +209,6 @@ void cases_linear(bench *b)
                             trial_image(&t, (extent){c->outputs, c->x.h, c->x.w, c->x.c}),
                             trial_image(&t, (extent){c->x.n, 1, 1, c->outputs})};
         make_operands(&t, c, &s);
-        trial_run(&t);
+        try_dense(&t, c);
     }
 }
