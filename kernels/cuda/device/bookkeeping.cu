@@ -1,5 +1,6 @@
 /* Kernels that touch a few numbers each. They exist so that the host need not wait for them. */
 #include "kernels/cuda/device/common/reduce.cuh"
+#include "kernels/cuda/runtime/batches.h"
 #include "kernels/math/fixed.h"
 #include "kernels/math/step.h"
 
@@ -54,27 +55,39 @@ __global__ void begin_update_kernel(step_state *state, begin_update_params param
     step_begin_update(state, &p, tail, *squared_norm);
 }
 
-/* The means, then the variances. `history` is NULL unless the average is debiased. */
-__global__ void norm_running_kernel(float *means, float *variances, sums_view moments,
-                                    const step_state *state, const float *history, int64_t channels,
-                                    double momentum)
-{
-    int64_t i = thread_in_grid();
-    if (i >= 2 * channels || !step_applies(state))
-        return;
-    if (history)
-        momentum = 1 / running_history(*history, momentum);
-    bool is_variance = i >= channels;
-    float *running = is_variance ? variances + (i - channels) : means + i;
-    *running = (float)running_statistic(*running, moments.at(i),
-                                        moments.at(2 * channels + is_variance), momentum);
-}
+struct running_norm {
+    float *means, *variances;
+    float *history; /* NULL unless the average is debiased */
+    const step_state *state;
+    const void *moments;
+    double momentum;
+    int channels;
+    bool is_fixed;
+};
 
-/* One thread, after all the others have read the history. */
-__global__ void norm_history_kernel(float *history, const step_state *state, double momentum)
+struct running_norms {
+    running_norm of[MOST_RUNNING_NORMS];
+};
+
+/* A block for each layer: the means, then the variances, and the history once all have read it. */
+__global__ void __launch_bounds__(BLOCK) norm_running_kernel(const running_norms layers)
 {
-    if (step_applies(state))
-        *history = (float)running_history(*history, momentum);
+    const running_norm n = layers.of[blockIdx.x];
+    if (!step_applies(n.state))
+        return;
+    sums_view moments = {n.moments, n.is_fixed};
+    double history = n.history ? running_history(*n.history, n.momentum) : 0;
+    double momentum = n.history ? 1 / history : n.momentum;
+#pragma unroll 1
+    for (int64_t i = threadIdx.x; i < (int64_t)2 * n.channels; i += blockDim.x) {
+        bool is_variance = i >= n.channels;
+        float *running = is_variance ? n.variances + (i - n.channels) : n.means + i;
+        *running = (float)running_statistic(
+            *running, moments.at(i), moments.at((int64_t)2 * n.channels + is_variance), momentum);
+    }
+    __syncthreads();
+    if (n.history && threadIdx.x == 0)
+        *n.history = (float)history;
 }
 
 __global__ void clock_kernel(stream_clock *reading, clock_phase phase)
@@ -107,19 +120,31 @@ cudaError_t cuda_begin_update(const kernel_call *call, cuda_target on)
                   (const double *)call->in[0].data);
 }
 
+cudaError_t cuda_norm_running_batch(const kernel_call *calls, int count, cuda_target on)
+{
+    running_norms layers = {};
+    int64_t most_channels = 0;
+    for (int i = 0; i < count; i++) {
+        const tensor *in = calls[i].in, *out = calls[i].out;
+        if (!holds_sums(in[0]) || out[0].shape.type != DTYPE_F32)
+            return cudaErrorNotSupported;
+        const norm_params &p = calls[i].params.norm;
+        layers.of[i] = {(float *)out[0].data,
+                        (float *)out[1].data,
+                        p.debiased ? (float *)out[2].data : nullptr,
+                        (const step_state *)in[1].data,
+                        in[0].data,
+                        p.momentum,
+                        (int)shape_count(&out[0].shape),
+                        in[0].shape.type == DTYPE_FIXED64};
+        most_channels = max_i64(most_channels, layers.of[i].channels);
+    }
+    return launch(norm_running_kernel, count, threads_for(2 * most_channels), on, layers);
+}
+
 cudaError_t cuda_norm_running(const kernel_call *call, cuda_target on)
 {
-    if (!holds_sums(call->in[0]) || call->out[0].shape.type != DTYPE_F32)
-        return cudaErrorNotSupported;
-    int64_t channels = shape_count(&call->out[0].shape);
-    const norm_params &p = call->params.norm;
-    auto state = (const step_state *)call->in[1].data;
-    float *history = p.debiased ? (float *)call->out[2].data : nullptr;
-    TRY_LAUNCH(launch_threads(norm_running_kernel, 2 * channels, on, (float *)call->out[0].data,
-                              (float *)call->out[1].data, view_of(call->in[0]), state, history,
-                              channels, p.momentum));
-    return history ? launch(norm_history_kernel, 1, 1, on, history, state, p.momentum)
-                   : cudaSuccess;
+    return cuda_norm_running_batch(call, 1, on);
 }
 
 cudaError_t cuda_clock(const kernel_call *call, cuda_target on)

@@ -1,5 +1,6 @@
 /* The flat sums of gradients, in fp32 or fixed point: adding to them, clearing them, their norm. */
-#include "kernels/cuda/device/common/map.cuh"
+#include "kernels/cuda/device/common/any_type.cuh"
+#include "kernels/cuda/device/common/batch.cuh"
 #include "kernels/cuda/device/common/reduce.cuh"
 #include "kernels/math/fixed.h"
 
@@ -47,6 +48,35 @@ template <class T> struct accumulate_op {
             *overflow = (int64_t)FIXED_ONE;
     }
 };
+
+struct accumulate_operands {
+    void *sums;
+    const void *values;
+    int64_t *overflow;
+    float limit;
+    dtype type; /* of the values */
+
+    template <class T> DEVICE accumulate_op<T> as() const
+    {
+        return {sums, values, overflow, limit};
+    }
+};
+
+using accumulates = map_batch<accumulate_operands, MOST_ACCUMULATES>;
+
+template <class P>
+__global__ void __launch_bounds__(BLOCK) accumulate_kernel(const accumulates batch)
+{
+    int i = batch.own();
+    const accumulate_operands o = batch.operands[i];
+    const map_share share = batch.shares[i];
+    if (o.type == DTYPE_BF16)
+        share.run<P>(o.as<__nv_bfloat16>());
+    else if (o.type == DTYPE_F16)
+        share.run<P>(o.as<__half>());
+    else
+        share.run<P>(o.as<float>());
+}
 
 template <class T> struct fill_op {
     void *y;
@@ -112,18 +142,26 @@ int squares_blocks(const tensor &sums, cuda_target on)
 
 } // namespace
 
+cudaError_t cuda_accumulate_batch(const kernel_call *calls, int count, cuda_target on)
+{
+    return with_sum_pack(calls->out[0].shape.type, [&](auto p) {
+        using P = decltype(p);
+        accumulates batch = {};
+        for (const kernel_call *call = calls; call < calls + count; call++) {
+            const tensor &values = call->in[0], &sums = call->out[0];
+            if (!is_activation_type(values.shape.type))
+                return cudaErrorNotSupported;
+            batch.add<P>({sums.data, values.data, (int64_t *)data_of(call->out[1]),
+                          call->params.accumulate_limit, values.shape.type},
+                         shape_count(&sums.shape), is_aligned(sums) && is_aligned(values));
+        }
+        return launch(accumulate_kernel<P>, batch.blocks, batch.threads, on, batch);
+    });
+}
+
 cudaError_t cuda_accumulate(const kernel_call *call, cuda_target on)
 {
-    const tensor &values = call->in[0], &sums = call->out[0];
-    return with_sum_pack(sums.shape.type, [&](auto sum_pack) {
-        return with_wide_pack(values.shape.type, [&](auto value_pack) {
-            accumulate_op<typename decltype(value_pack)::element> op = {
-                sums.data, values.data, (int64_t *)data_of(call->out[1]),
-                call->params.accumulate_limit};
-            return launch_map<decltype(sum_pack)>(op, shape_count(&sums.shape),
-                                                  is_aligned(sums) && is_aligned(values), on);
-        });
-    });
+    return cuda_accumulate_batch(call, 1, on);
 }
 
 cudaError_t cuda_merge(const kernel_call *call, cuda_target on)

@@ -176,10 +176,16 @@ status libraries_takes_slices(bool *out, cuda_libraries *libs, const kernel_call
     return conv_takes_slice(out, &libs->plans, &libs->cudnn, call);
 }
 
-status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStream_t stream)
+status libraries_takes_fusion(bool *out, cuda_libraries *libs, const kernel_call *call)
 {
-    assert(libs->cudnn.handle);
-    cuda_target on = {.stream = stream, .processors = libs->card.processors};
+    TRY(check_precision(&libs->card, call));
+    *out = is_linear(call->kind);
+    return *out ? OK : conv_takes_fusion(out, &libs->plans, &libs->cudnn, call);
+}
+
+status libraries_launch(cuda_libraries *libs, const kernel_call *call, cuda_target on)
+{
+    assert(libs->cudnn.handle || on.counter);
     if (is_linear(call->kind)) {
         TRY(linear_launch(libs->cublas, call, libs->card.arch, on));
     } else {
@@ -188,5 +194,20 @@ status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStrea
         TRY(conv_launch(plan, libs->cudnn.handle, call, on));
     }
     product_operands t = product_operands_of(call);
+    if (t.dbias && call->params.conv.adds)
+        return CHECK_CUDA(cuda_add_rows(t.dbias, t.y, call->workspace, on));
     return t.dbias ? CHECK_CUDA(cuda_sum_rows(t.dbias, t.y, call->workspace, on)) : OK;
+}
+
+status libraries_extra_bytes(double *out, cuda_libraries *libs, const kernel_call *call)
+{
+    product_operands t = product_operands_of(call);
+    bool apart = t.bias != NULL;
+    if (call->kind == KERNEL_CONV) {
+        conv_plan *plan;
+        TRY(conv_find_plan(&plan, &libs->plans, &libs->cudnn, call));
+        apart = conv_adds_bias_apart(plan);
+    }
+    *out = (apart ? 2 : t.dbias ? 1 : 0) * (double)shape_bytes(&t.y->shape);
+    return OK;
 }

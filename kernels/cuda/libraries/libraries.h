@@ -40,9 +40,13 @@ status libraries_use_engine(bool *found, cuda_libraries *libs, const kernel_call
 /* Both take KERNEL_CONV and KERNEL_LINEAR, and their _DATA and _WEIGHTS kinds. The first plans the
  * call from its shapes and parameters, and remembers the plan. The second can be captured. */
 status libraries_workspace_bytes(size_t *out, cuda_libraries *libs, const kernel_call *call);
-status libraries_launch(cuda_libraries *libs, const kernel_call *call, cudaStream_t stream);
+status libraries_launch(cuda_libraries *libs, const kernel_call *call, cuda_target on);
 
-/* As a back end's takes_slices, for those calls. Only a convolution's y can be a slice. */
+/* Beyond the call's operands: what a bias, or its gradient, moves in a launch of its own. */
+status libraries_extra_bytes(double *out, cuda_libraries *libs, const kernel_call *call);
+
+/* As a back end's, for those calls. Only a convolution's y can be a slice. */
 status libraries_takes_slices(bool *out, cuda_libraries *libs, const kernel_call *call);
+status libraries_takes_fusion(bool *out, cuda_libraries *libs, const kernel_call *call);
 
 #endif

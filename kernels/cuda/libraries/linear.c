@@ -97,20 +97,28 @@ static gemm gemm_of(const kernel_call *call)
     return (gemm){inputs, outputs, samples, x, transposed(y), w};
 }
 
-status linear_launch(cublasHandle_t handle, const kernel_call *call, int arch, cuda_target on)
+static status multiply(cublasHandle_t handle, const kernel_call *call, int arch, cuda_target on)
 {
+    if (on.counter) {
+        ++*on.counter;
+        return OK;
+    }
     /* In this order, because setting the stream discards the workspace. */
     TRY(CHECK_CUBLAS(cublasSetStream(handle, on.stream)));
     TRY(CHECK_CUBLAS(cublasSetWorkspace(handle, call->workspace, workspace_bytes(arch))));
 
-    const float one = 1, zero = 0;
+    const float alpha = 1, beta = call_is_fused(call) ? 1 : 0;
     gemm g = gemm_of(call);
-    TRY(CHECK_CUBLAS(cublasGemmEx(handle, g.a.operation, g.b.operation, g.m, g.n, g.k, &one,
-                                  g.a.values->data, data_type(g.a.values), g.a.ld, g.b.values->data,
-                                  data_type(g.b.values), g.b.ld, &zero, g.c.values->data,
-                                  data_type(g.c.values), g.c.ld,
-                                  compute_type(product_precision(call)), CUBLAS_GEMM_DEFAULT)));
+    return CHECK_CUBLAS(cublasGemmEx(handle, g.a.operation, g.b.operation, g.m, g.n, g.k, &alpha,
+                                     g.a.values->data, data_type(g.a.values), g.a.ld,
+                                     g.b.values->data, data_type(g.b.values), g.b.ld, &beta,
+                                     g.c.values->data, data_type(g.c.values), g.c.ld,
+                                     compute_type(product_precision(call)), CUBLAS_GEMM_DEFAULT));
+}
 
+status linear_launch(cublasHandle_t handle, const kernel_call *call, int arch, cuda_target on)
+{
+    TRY(multiply(handle, call, arch, on));
     const tensor *bias = product_operands_of(call).bias;
-    return bias ? CHECK_CUDA(cuda_add_bias(g.c.values, bias, false, on)) : OK;
+    return bias ? CHECK_CUDA(cuda_add_bias(&call->out[0], bias, false, on)) : OK;
 }
