@@ -21,7 +21,7 @@ add_library(trainer_engine STATIC
   report/banner.c report/banner_batch.c
   report/folder.c report/json.c report/metrics.c report/progress.c
   report/speed/epochs.c report/speed/split.c report/speed/verdict.c report/terminal.c
-  bench/measure.c bench/print.c
+  bench/measure.c bench/print.c bench/counts/count.c bench/counts/least.c bench/counts/print.c
   bench/ops/ceilings.c bench/ops/measure.c bench/ops/print.c bench/ops/stopwatch.c)
 target_link_libraries(trainer_engine PUBLIC
   trainer_comm trainer_config trainer_data trainer_detect trainer_io trainer_kernels

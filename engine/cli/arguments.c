@@ -28,6 +28,7 @@ void arguments_print_help(FILE *out)
         "  [mpirun -np R] trainer check CONFIG [section.key=value ...] [--fresh] [--json]\n"
         "  [mpirun -np R] trainer bench CONFIG [section.key=value ...] [--only PART | --ops] "
         "[--seconds N] [--json]\n"
+        "  trainer bench CONFIG [section.key=value ...] --counts [--gpu NAME] [--json]\n"
         "  [mpirun -np R] trainer selftest [run.device=auto|cuda|cpu] [--json] [--quick | --large] "
         "[--only TEXT]\n"
         "\n"
@@ -51,6 +52,7 @@ void arguments_print_help(FILE *out)
         "  --only TEXT     run only the checks with TEXT in their name\n"
         "  --only PART     time only one part: loader, model, both or sweep\n"
         "  --ops           time each kernel, beside the ceilings of the device\n"
+        "  --counts        time nothing; count a GPU's launches and bytes in a step\n"
         "  --seconds N     how long to measure in all (30; 10 with --ops)\n"
         "  --batch-rule nvcaffe|bvlc\n"
         "                  whether Caffe's GPUs divided a batch (nvcaffe, the default) or each "
@@ -95,9 +97,10 @@ static const option options[] = {
     {"--only", OF(SELFTEST), offsetof(arguments, only), "part of a check's name"},
     {"--only", OF(BENCH), offsetof(arguments, only), "loader, model, both or sweep"},
     {"--ops", OF(BENCH), offsetof(arguments, ops), NULL},
+    {"--counts", OF(BENCH), offsetof(arguments, counts), NULL},
     {"--seconds", OF(BENCH), offsetof(arguments, seconds), "a number"},
     {"--ranks", OF(PLAN), offsetof(arguments, ranks), "a number"},
-    {"--gpu", OF(PLAN), offsetof(arguments, gpu), "a card's name"},
+    {"--gpu", OF(PLAN) | OF(BENCH), offsetof(arguments, gpu), "a card's name"},
     {"--weights", OF(EVAL) | OF(PREDICT) | OF(EXPORT) | OF(IMPORT), offsetof(arguments, weights),
      "a path"},
     {"--draw", OF(PREDICT), offsetof(arguments, draw), "a path"},

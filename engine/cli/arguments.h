@@ -27,7 +27,7 @@ typedef struct {
     const char *config; /* for import, the solver or the job's folder */
     const char *weights, *draw, *only, *seconds, *ranks, *gpu, *batch_rule, *gpus, *net;
     const char *output; /* of export */
-    bool fresh, json, quick, large, caffe_log, ops;
+    bool fresh, json, quick, large, caffe_log, ops, counts;
     device_choice device; /* of selftest */
     int override_count, image_count;
     const char **overrides, **images;

@@ -1,4 +1,5 @@
 #include "engine/bench/benchmark.h"
+#include "engine/bench/counts/counts.h"
 #include "engine/cli/commands.h"
 #include "engine/report/banner.h"
 #include "engine/run/caches.h"
@@ -21,6 +22,12 @@ static status read_options(bench_options *out, const arguments *args)
     char *end = "";
     out->seconds = args->seconds ? strtod(args->seconds, &end) : args->ops ? 10 : 30;
     out->ops = args->ops;
+    if (args->counts && (args->ops || args->only || args->seconds))
+        return fail(ERR_INPUT, "--counts times nothing; leave out --ops, --only and --seconds");
+    if (args->gpu && !args->counts)
+        return fail(ERR_INPUT,
+                    "--gpu %s: a card that is named cannot be timed; add --counts, or leave it out",
+                    args->gpu);
     if (args->ops && args->only)
         return fail(ERR_INPUT, "--ops times the kernels alone; leave out --only");
     if (!any)
@@ -72,6 +79,29 @@ static status measure(job *j, const bench_options *options, bool as_json)
     return comm_agree(j->ranks, first ? print(&b, j, as_json) : OK);
 }
 
+static status report_counts(job *j, bool as_json)
+{
+    if (!j->device.count_work)
+        return fail(ERR_INPUT, "--counts is for a GPU, and this job has none; name a card, as in "
+                               "--gpu h100");
+    step_counts counts;
+    TRY(counts_take(&counts, j));
+    banner_print_plan(as_json ? stderr : stdout, j);
+    return counts_print(stdout, &counts, j, as_json);
+}
+
+static status count(const invocation *in)
+{
+    job *j = NULL;
+    status st = comm_agree(in->ranks, job_plan(&j, in->cfg, in->ranks, in->cores,
+                                               comm_size(in->ranks), in->args->gpu));
+    if (st == OK)
+        st = comm_agree(in->ranks,
+                        comm_rank(in->ranks) == 0 ? report_counts(j, in->args->json) : OK);
+    job_destroy(j);
+    return st;
+}
+
 status command_bench(const invocation *in)
 {
     config *cfg = in->cfg;
@@ -81,6 +111,8 @@ status command_bench(const invocation *in)
     /* Without a length, the advice is for a run of several epochs. */
     if (!cfg->train.epochs && !cfg->train.steps)
         cfg->train.epochs = 2;
+    if (in->args->counts)
+        return count(in);
     job *j = NULL;
     status st = comm_agree(
         in->ranks, job_create(&j, JOB_TRAIN, cfg, in->ranks, in->cores, cfg->model.weights));

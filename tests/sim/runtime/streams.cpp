@@ -134,6 +134,7 @@ cudaError_t sim::enqueue(cudaStream_t stream, const char *name, std::function<ou
         auto item = std::make_shared<const work_item>(work_item{name, std::move(work)});
         stream_point &end = stream->end;
         if (!end.in_capture) {
+            trace("work %s", name);
             end.tasks = {schedule(item, end.tasks, is_side_stream(stream))};
             return cudaSuccess;
         }
