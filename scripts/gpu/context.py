@@ -18,6 +18,11 @@ from gpu.report import Report
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 
 
+def literal(path: Path) -> str:
+    """A path as a value in which trainer expands nothing."""
+    return str(path).replace("$", "$$")
+
+
 @dataclass
 class Check:
     """`action` returns what it found, or raises an Outcome."""
@@ -35,6 +40,17 @@ class Run:
     summary: dict[str, Any]
     steps: list[dict[str, Any]]
     weights: Path
+
+    @property
+    def same_engines(self) -> list[str]:
+        """The settings with which another run has this one's engines, and times none."""
+        file = self.weights.with_name("engines.json")
+        return [f"run.engines={literal(file)}"] if file.exists() else []
+
+    @property
+    def engines_line(self) -> str:
+        found = re.search(r"^Engines +(.*)[.]", self.output, re.MULTILINE)
+        return found[1] if found else "no engines in the banner"
 
     @property
     def device_line(self) -> str:

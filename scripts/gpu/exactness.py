@@ -49,7 +49,7 @@ def compare(context: Context, job: Sequence[str], splits: Sequence[Split], shell
     require(moved, "the weights never moved, so they would prove nothing", first.output)
     differences, output = [], ""
     for split in splits[1:]:
-        run = context.train(shell, [*job, *split.settings], split.ranks)
+        run = context.train(shell, [*job, *split.settings, *first.same_engines], split.ranks)
         if digest(run) != digest(first):
             differences.append(f"{split.label} ({first_difference(first, run)})")
             output = run.output

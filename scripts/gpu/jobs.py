@@ -7,7 +7,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu.context import Context
+from gpu.context import Context, literal
 from gpu.layout import ROOT
 from gpu.outcomes import Failed
 from gpu.processes import Shell
@@ -31,11 +31,6 @@ def config(name: str) -> str:
     return str(ROOT / "configs" / name)
 
 
-def literal(path: Path) -> str:
-    """A path as a value in which trainer expands nothing."""
-    return str(path).replace("$", "$$")
-
-
 def image_side(small: bool) -> int:
     return 8 if small else 28
 
@@ -55,6 +50,10 @@ def detectnet() -> list[str]:
     """configs/kitti.ini from random weights, with one plain pass a step."""
     plain = ["train.exact_grain=0", "train.batch_accumulation=1", "model.weights="]
     return [config("kitti.ini"), *plain]
+
+
+def resnet50() -> list[str]:
+    return [config("imagenet-resnet50.ini"), "model.classes=1000"]
 
 
 def classifier(context: Context) -> Job:

@@ -117,5 +117,7 @@ def test_the_gpu_path_on_the_simulator(tmp_path):
     assert "reduced through nccl" in report.row("classifier on 2 ranks in tf32")
     assert "final loss" in report.row("classifier in fp16")
     assert {"selftest on all GPUs", "compute-sanitizer synccheck", "K sweep"} <= set(report.results)
-    assert "| 1000000.0 | 2000000.0 | - | - | 0.00x | missed |" in report.text
+    assert "| 1000000.0 | 2000000.0 | - | - | 0.00x | 5x missed |" in report.text
+    assert "convolutions timed" in report.row("speed of fashion in tf32")
+    assert "timed engines give" in report.row("untuned speed of fashion in tf32")
     assert "    no compiler" in report.text
