@@ -3,6 +3,7 @@
 #include "engine/compile/plan.h"
 #include "engine/models/model.h"
 #include "engine/run/batching.h"
+#include "kernels/engines.h"
 #include "kernels/load/load.h"
 #include "tests/cuda/witness.h"
 #include "tests/support/testing.h"
@@ -20,7 +21,7 @@ static backend card;
 
 /* Of the distinct convolutions since it was last cleared. */
 static struct {
-    int planned, tensor_cores, fusable, fused;
+    int planned, tensor_cores, fusable, fused, addable, adding;
     int64_t largest_bytes;
 } tally;
 
@@ -40,7 +41,7 @@ static bool has_whole_vectors(const kernel_call *call)
     return call->params.conv.groups == 1 && w[AXIS_C] % 8 == 0 && w[AXIS_N] % 8 == 0;
 }
 
-static void check_notes(const seen_plan *seen, const kernel_call *call)
+static void check_accuracy(const seen_plan *seen, const kernel_call *call)
 {
     const bool *note = seen->numerical, narrow = dtype_is_narrow(call->in[0].shape.type);
     require(!seen->behavior[CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION]);
@@ -50,12 +51,16 @@ static void check_notes(const seen_plan *seen, const kernel_call *call)
     require(!note[CUDNN_NUMERICAL_NOTE_FFT]);
     if (note[CUDNN_NUMERICAL_NOTE_WINOGRAD])
         require(note[CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4] && !narrow);
-
-    const int64_t *w = filter_of(call)->shape.dims;
-    bool tensor_cores = note[CUDNN_NUMERICAL_NOTE_TENSOR_CORE];
     if (!narrow && !call->params.conv.tf32)
-        require(!tensor_cores);
-    else if (!tensor_cores && has_whole_vectors(call))
+        require(!note[CUDNN_NUMERICAL_NOTE_TENSOR_CORE]);
+}
+
+static void check_notes(const seen_plan *seen, const kernel_call *call)
+{
+    check_accuracy(seen, call);
+    const int64_t *w = filter_of(call)->shape.dims;
+    bool may_round = dtype_is_narrow(call->in[0].shape.type) || call->params.conv.tf32;
+    if (may_round && !seen->numerical[CUDNN_NUMERICAL_NOTE_TENSOR_CORE] && has_whole_vectors(call))
         fail_test("%s with a %dx%dx%dx%d filter gets no tensor cores", kernel_name(call->kind),
                   (int)w[0], (int)w[1], (int)w[2], (int)w[3]);
 }
@@ -118,6 +123,32 @@ static status checked_takes_slices(bool *out, backend *be, const kernel_call *ca
     return OK;
 }
 
+/* Likewise for a gradient that adds. */
+static status checked_takes_fusion(bool *out, backend *be, const kernel_call *call)
+{
+    bool adds = call->kind == KERNEL_CONV_WEIGHTS ||
+                (call->kind == KERNEL_CONV_DATA && !tensor_present(&call->in[3]));
+    kernel_call dense = *call;
+    dense.in[0].pitch = 0;
+    kernel_call plain = dense;
+    plain.in[2] = (tensor){0};
+    plain.params.conv.adds = false;
+    size_t size_bytes;
+    if (adds)
+        TRY(checked_workspace_bytes(&size_bytes, be, &plain, 1));
+    int before = witness.plan_count;
+    TRY(card.takes_fusion(out, be, call));
+    if (witness.plan_count == before)
+        return OK;
+    require(adds && witness.plan_count == before + 1);
+    tally.addable++;
+    tally.adding += *out;
+    TRY(card.workspace_bytes(&size_bytes, be, &dense, 1));
+    if (*out)
+        check_new_plan(&witness.plans[before], call, size_bytes);
+    return OK;
+}
+
 /* Stands in for the data set, which need not be installed. */
 static void assume_sizes(config *cfg)
 {
@@ -146,6 +177,7 @@ static status plan_config(const char *path, precision p, int ranks)
     backend checked = card;
     checked.workspace_bytes = checked_workspace_bytes;
     checked.takes_slices = checked_takes_slices;
+    checked.takes_fusion = checked_takes_fusion;
     plan_options options = {.lanes = 1,
                             .threads = 1,
                             .rule = &cfg->optimizer.rule,
@@ -174,11 +206,13 @@ static void every_shipped_config_plans(void **state)
                 fail_test("%s on %d ranks: %s", *path, ranks, status_message());
         }
         require((tally.planned > 0) == has_precision(p));
+        require((tally.adding > 0) == has_precision(p));
         if (has_precision(p))
             print_message("%s %s: %d convolutions, %d on tensor cores, %d of %d with a bias or "
-                          "ReLU fused, largest workspace %s\n",
+                          "ReLU fused, %d of %d gradients added in place, largest workspace %s\n",
                           card_name, precision_name(p), tally.planned, tally.tensor_cores,
-                          tally.fused, tally.fusable, text_bytes((size_t)tally.largest_bytes).text);
+                          tally.fused, tally.fusable, tally.adding, tally.addable,
+                          text_bytes((size_t)tally.largest_bytes).text);
     }
     globfree(&found);
 }
@@ -318,6 +352,42 @@ static void other_slices_are_declined(void **state)
     require(!takes(&copying));
 }
 
+static kernel_call rivals_call;
+
+static void check_rival(const seen_plan *seen)
+{
+    check_accuracy(seen, &rivals_call);
+}
+
+static void room_for_timing_is_bounded_and_its_engines_are_accurate(void **state)
+{
+    (void)state;
+    static const layer layers[] = {
+        {64, 224, 224, 3, 64, {SQUARE(7, 2, 3, 1), .groups = 1}, false},
+        {64, 56, 56, 64, 64, {SQUARE(3, 1, 1, 1), .groups = 1, .relu = true}, true},
+        {8, 14, 14, 256, 256, {SQUARE(3, 1, 1, 1), .groups = 1}, false},
+    };
+    backend roomy = {0};
+    assert_ok(module->open_for_planning(&roomy, card_name));
+    roomy.engines->leave_room(&roomy);
+    witness.on_plan = check_rival;
+    int grown = 0;
+    for (precision p = PRECISION_FP32; p < PRECISION_COUNT; p++) {
+        for (size_t i = 0; has_precision(p) && i < COUNT_OF(layers); i++) {
+            for (kernel_kind kind = KERNEL_CONV; kind <= KERNEL_CONV_WEIGHTS; kind++) {
+                rivals_call = call_of(&layers[i], kind, p);
+                size_t own_bytes, room_bytes;
+                assert_ok(card.workspace_bytes(&own_bytes, &card, &rivals_call, 1));
+                assert_ok(roomy.workspace_bytes(&room_bytes, &roomy, &rivals_call, 1));
+                require(room_bytes >= own_bytes && room_bytes <= own_bytes + 64 * MIB);
+                grown += room_bytes > own_bytes;
+            }
+        }
+    }
+    require(grown > 0);
+    roomy.close(&roomy);
+}
+
 static status plan_ordinary(size_t *out)
 {
     kernel_call call = call_of(&ordinary, KERNEL_CONV_WEIGHTS, PRECISION_FP16);
@@ -430,6 +500,7 @@ int main(int argc, char **argv)
         card_test(odd_shapes_plan_once_each),
         card_test(a_slice_is_written_only_where_it_costs_nothing),
         card_test(other_slices_are_declined),
+        card_test(room_for_timing_is_bounded_and_its_engines_are_accurate),
         card_test(a_declined_plan_is_passed_over),
         card_test(free_memory_never_chooses_the_engine),
         card_test(the_smallest_is_taken_when_none_fits),

@@ -85,6 +85,8 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
                                               CUDNN_TYPE_INT64, 1, &count, &seen.workspace_bytes));
         require(witness.plan_count < (int)COUNT_OF(witness.plans));
         witness.plans[witness.plan_count++] = seen;
+        if (witness.on_plan)
+            witness.on_plan(&seen);
     }
     return code;
 }

@@ -18,8 +18,9 @@ typedef struct {
 typedef struct {
     seen_plan plans[4096]; /* oldest first */
     int plan_count, tried;
-    int operations;                /* of the latest graph */
-    int64_t least_workspace_bytes; /* of all that were reported; set it to start again */
+    int operations;                         /* of the latest graph */
+    int64_t least_workspace_bytes;          /* of all that were reported; set it to start again */
+    void (*on_plan)(const seen_plan *seen); /* if set, it sees each plan as it is made */
 
     /* Faults. */
     int declines; /* this many more plans fail to finalize, with `decline_code` */
