@@ -1,4 +1,5 @@
 /* How small the shipped models' plans are, at full size on the CPU. */
+#include "engine/compile/fusion/siblings.h"
 #include "engine/models/model.h"
 #include "tests/compile/checks.h"
 
@@ -113,12 +114,57 @@ static void detectnet_keeps_bits_and_bytes_where_it_can(void **state)
     model_close(&m);
 }
 
+static int count_merged(const graph *g)
+{
+    int count = 0;
+    for (const graph_node *node = g->nodes; node < g->nodes + g->node_count; node++)
+        count += siblings_of(g, node).count > 0;
+    return count;
+}
+
+/* In ResNet-50's first block, splitting 320 channels would cost more than reading 64 again. */
+static void siblings_merge_where_that_saves_bytes(void **state)
+{
+    (void)state;
+    model m = model_open(CONFIG("imagenet-resnet50"), NULL, 1);
+    assert_int_equal(count_merged(m.graph), 0);
+    model_close(&m);
+    m = model_open(CONFIG("kitti"), NULL, 1);
+    assert_int_equal(count_merged(m.graph), 9 * 3);
+    model_close(&m);
+}
+
+static void siblings_keep_their_own_multipliers(void **state)
+{
+    (void)state;
+    model m = model_open(CONFIG("kitti"), NULL, 1);
+    graph *g = m.graph;
+    for (tensor_id id = 1; id < g->tensor_count; id++)
+        g->tensors[id].lr_mult = id;
+    memory_layout layout;
+    assert_ok(layout_init(&layout, g, &m.cfg->optimizer.rule, false));
+    assert_int_equal(count_merged(g), 9 * 3);
+    int64_t end = 0, values = 0;
+    for (const parameter_span *s = layout.spans; s < layout.spans + layout.span_count; s++) {
+        tensor_id id = (tensor_id)s->lr_mult;
+        require(s->offset >= end && s->offset % 16 == 0 && s->offset == layout.starts[id]);
+        assert_int_equal(s->count, shape_count(&g->tensors[id].shape));
+        end = s->offset + s->count;
+        values += s->count;
+    }
+    assert_int_equal(values, graph_parameter_count(g));
+    layout_release(&layout);
+    model_close(&m);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scratch_is_within_5_percent_of_the_live_bytes),
         cmocka_unit_test(recomputing_halves_resnet50),
         cmocka_unit_test(detectnet_keeps_bits_and_bytes_where_it_can),
+        cmocka_unit_test(siblings_merge_where_that_saves_bytes),
+        cmocka_unit_test(siblings_keep_their_own_multipliers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
