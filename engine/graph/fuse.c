@@ -76,7 +76,7 @@ static graph_node *absorb(graph *g, int index)
     return NULL;
 }
 
-void graph_fuse(graph *g)
+static void fold_nodes(graph *g)
 {
     for (int i = 0; i < g->node_count; i++) {
         graph_node *node = &g->nodes[i], *producer = absorb(g, i), *spare = node;
@@ -91,5 +91,68 @@ void graph_fuse(graph *g)
         g->node_count--;
         memmove(spare, spare + 1, (size_t)(g->nodes + g->node_count - spare) * sizeof *spare);
         i--;
+    }
+}
+
+/* Whether it is a max pool that leaves at most half of the pixels. */
+static bool shrinks(const graph *g, const graph_node *pool)
+{
+    if (!pool)
+        return false;
+    tensor_shape x = graph_shape(g, pool->inputs[0]), y = graph_shape(g, pool->output);
+    return 2 * shape_area(&y) <= shape_area(&x);
+}
+
+/* Whether the pool averages a whole image, which the product later scales by channel. */
+static bool excites(const graph *g, const graph_node *pool, const graph_node *product)
+{
+    if (!pool || !product || pool > product)
+        return false;
+    tensor_shape x = graph_shape(g, pool->inputs[0]), factors = graph_shape(g, product->inputs[1]);
+    const window *w = &pool->params.pool.window;
+    return shape_area(&x) > 1 && shape_area(&factors) == 1 && !w->pad[0] && !w->pad[1] &&
+           w->kernel[0] == x.dims[AXIS_H] && w->kernel[1] == x.dims[AXIS_W];
+}
+
+static void mark(graph *g, const graph_node *node, node_group group)
+{
+    g->nodes[node - g->nodes].group = group;
+}
+
+static void group_with_norm(graph *g, graph_node *norm)
+{
+    const norm_params *p = &norm->params.norm;
+    tensor_id y = norm->output;
+    const graph_node *maximum = graph_reader(g, y, &op_max_pool),
+                     *average = graph_reader(g, y, &op_avg_pool),
+                     *product = graph_reader(g, y, &op_mul);
+    bool keeps_order = !p->activates || p->activation != ACTIVATION_SILU;
+    if (graph_reader_count(g, y) == 1 && keeps_order && shrinks(g, maximum)) {
+        mark(g, maximum, norm->group = GROUP_NORM_POOL);
+    } else if (graph_reader_count(g, y) == 2 && excites(g, average, product)) {
+        mark(g, average, norm->group = GROUP_EXCITE);
+        mark(g, product, GROUP_EXCITE);
+    }
+}
+
+static void group_with_conv(graph *g, graph_node *conv)
+{
+    const graph_node *pool = graph_reader(g, conv->output, &op_max_pool);
+    const graph_node *lrn = graph_reader(g, conv->output, &op_lrn);
+    if (graph_reader_count(g, conv->output) != 1 || (!lrn && !shrinks(g, pool)))
+        return;
+    mark(g, lrn ? lrn : pool, conv->group = GROUP_RECTIFIED);
+    if (lrn)
+        g->nodes[lrn - g->nodes].params.lrn.rectified = true;
+}
+
+void graph_fuse(graph *g)
+{
+    fold_nodes(g);
+    for (graph_node *node = g->nodes; node < g->nodes + g->node_count; node++) {
+        if (node->op == &op_batch_norm && node->input_count == 1)
+            group_with_norm(g, node);
+        else if (node->op == &op_conv && node->params.conv.relu)
+            group_with_conv(g, node);
     }
 }

@@ -1,6 +1,6 @@
 /* Training normalizes each pass by its own statistics, and moves the running ones once a step.
  * Fusion may give the node a second input to add, and then an activation. */
-#include "engine/ops/op.h"
+#include "engine/ops/norm_groups.h"
 
 static status define(tensor_shape *shape, graph *g, graph_node *node)
 {
@@ -43,14 +43,21 @@ static void forward(lowering *l, const graph_node *node)
                    (operand_ids){.in = {x}, .out = {used[0], used[1], moments}});
         lower_accumulate(l, w[NORM_MOMENTS], moments);
     }
-    lower_emit(l, node, KERNEL_NORM,
-               (operand_ids){.in = {x, v[w[NORM_GAMMA]], v[w[NORM_BETA]], used[0], used[1],
-                                    v[node->inputs[1]]},
-                             .out = {v[node->output]}});
+    if (node->group == GROUP_NORM_POOL)
+        return;
+    operand_ids ids = norm_inputs(l, node, 0, x);
+    ids.in[5] = v[node->inputs[1]];
+    ids.out[0] = v[node->output];
+    ids.out[1] = excite_averages(l, node);
+    lower_emit(l, node, KERNEL_NORM, ids);
 }
 
 static void backward(lowering *l, const graph_node *node, value_id dy)
 {
+    if (excite_joins_gradients(l, node)) {
+        squeeze_backward(l, node, dy);
+        return;
+    }
     const value_id *v = l->values, *used = lower_saved(l, node);
     tensor_id x = node->inputs[0], gamma = node->weights[NORM_GAMMA],
               beta = node->weights[NORM_BETA];

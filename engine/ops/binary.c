@@ -1,6 +1,6 @@
 /* Sums, products and maxima. In the first two, an input with one value for each channel is repeated
  * over the other's pixels, as squeeze-and-excite needs. */
-#include "engine/ops/op.h"
+#include "engine/ops/norm_groups.h"
 
 static status define(tensor_shape *shape, graph *g, graph_node *node)
 {
@@ -33,6 +33,10 @@ static void forward(lowering *l, const graph_node *node)
 
 static void backward(lowering *l, const graph_node *node, value_id dy)
 {
+    if (excite_joins_gradients(l, node)) {
+        excite_backward(l, node, dy);
+        return;
+    }
     tensor_shape full = graph_shape(l->graph, node->output);
     for (int i = 1; i >= 0; i--) {
         tensor_id x = node->inputs[i];

@@ -86,6 +86,9 @@ status op_check_pair(const graph *g, const graph_node *node);
 /* For ops whose output has their input's shape. */
 status op_keep_shape(tensor_shape *shape, graph *g, graph_node *node);
 
+/* A new scratch value for the node's taps. */
+value_id max_pool_taps(lowering *l, const graph_node *node);
+
 static inline window window_square(int kernel, int stride, int pad, int dilation)
 {
     return (window){{kernel, kernel}, {stride, stride}, {pad, pad}, {dilation, dilation}};

@@ -1,4 +1,4 @@
-#include "engine/ops/op.h"
+#include "engine/ops/norm_groups.h"
 
 static status define(tensor_shape *shape, graph *g, graph_node *node)
 {
@@ -23,14 +23,21 @@ static status define(tensor_shape *shape, graph *g, graph_node *node)
     return window_slide(shape, w, node->params.pool.ceil_mode);
 }
 
+value_id max_pool_taps(lowering *l, const graph_node *node)
+{
+    tensor_shape shape = graph_shape(l->graph, node->output);
+    shape.type = DTYPE_U8;
+    return code_scratch(l->code, shape);
+}
+
 static void max_forward(lowering *l, const graph_node *node)
 {
-    value_id *taps = lower_saved(l, node);
-    if (l->wanted[node->inputs[0]]) {
-        tensor_shape shape = graph_shape(l->graph, node->output);
-        shape.type = DTYPE_U8;
-        *taps = code_scratch(l->code, shape);
+    if (node->group == GROUP_NORM_POOL) {
+        norm_pool_forward(l, node);
+        return;
     }
+    value_id *taps = lower_saved(l, node);
+    *taps = l->wanted[node->inputs[0]] ? max_pool_taps(l, node) : 0;
     lower_emit(
         l, node, KERNEL_MAX_POOL,
         (operand_ids){.in = {l->values[node->inputs[0]]}, .out = {l->values[node->output], *taps}});
@@ -38,17 +45,31 @@ static void max_forward(lowering *l, const graph_node *node)
 
 static void max_backward(lowering *l, const graph_node *node, value_id dy)
 {
+    if (node->group == GROUP_NORM_POOL) {
+        norm_pool_backward(l, node, dy);
+        return;
+    }
+    /* Only winners get a gradient, so the ReLU's can be taken where there are fewer values. */
+    if (node->group == GROUP_RECTIFIED) {
+        value_id masked = lower_like(l, node->output);
+        code_emit(l->code, KERNEL_ACTIVATION_BACKWARD,
+                  (kernel_params){.activation = ACTIVATION_RELU},
+                  (operand_ids){.in = {dy, l->values[node->output]}, .out = {masked}});
+        dy = masked;
+    }
     lower_input_gradient(l, node, KERNEL_MAX_POOL_BACKWARD, dy, *lower_saved(l, node));
 }
 
 static void avg_forward(lowering *l, const graph_node *node)
 {
-    lower_unary(l, node, KERNEL_AVG_POOL);
+    if (node->group != GROUP_EXCITE)
+        lower_unary(l, node, KERNEL_AVG_POOL);
 }
 
 static void avg_backward(lowering *l, const graph_node *node, value_id dy)
 {
-    lower_input_gradient(l, node, KERNEL_AVG_POOL_BACKWARD, dy, 0);
+    if (!excite_joins_gradients(l, node))
+        lower_input_gradient(l, node, KERNEL_AVG_POOL_BACKWARD, dy, 0);
 }
 
 const op op_max_pool = {.define = define, .forward = max_forward, .backward = max_backward};

@@ -65,6 +65,9 @@ size_t cpu_norm_workspace(const kernel_call *call, int threads);
 void cpu_norm_statistics(const kernel_call *call);
 void cpu_norm(const kernel_call *call);
 void cpu_norm_backward(const kernel_call *call);
+void cpu_excite_backward(const kernel_call *call);
+void cpu_squeeze_backward(const kernel_call *call);
+void cpu_norm_pool_backward(const kernel_call *call);
 
 size_t cpu_lrn_workspace(const kernel_call *call, int threads);
 void cpu_lrn(const kernel_call *call);

@@ -30,12 +30,14 @@ cuda_launcher cuda_normalize, cuda_normalize_by_image, cuda_convert, cuda_dropou
     cuda_spatial_sum, cuda_copy_channels;
 cuda_launcher cuda_map, cuda_max_backward, cuda_softmax, cuda_reshape;
 cuda_launcher cuda_norm_statistics, cuda_norm, cuda_norm_backward, cuda_norm_running;
-cuda_launcher cuda_max_pool, cuda_max_pool_backward, cuda_avg_pool, cuda_avg_pool_backward;
+cuda_launcher cuda_norm_with_averages, cuda_excite_backward, cuda_squeeze_backward;
+cuda_launcher cuda_max_pool, cuda_avg_pool, cuda_avg_pool_backward;
 cuda_launcher cuda_lrn, cuda_lrn_backward;
 cuda_launcher cuda_cross_entropy, cuda_elementwise_loss, cuda_tally;
 cuda_launcher cuda_accumulate, cuda_merge, cuda_fill, cuda_squared_norm, cuda_begin_update,
     cuda_update, cuda_clock;
 
+cuda_workspace cuda_norm_workspace, cuda_excite_backward_workspace;
 cuda_workspace cuda_norm_statistics_workspace, cuda_norm_backward_workspace,
     cuda_avg_pool_workspace, cuda_spatial_sum_workspace, cuda_elementwise_loss_workspace,
     cuda_squared_norm_workspace;

@@ -85,6 +85,7 @@ void fixture_open(fixture *f, const op_case *c, dtype compute, optimizer_rule ru
                             .threads = 1,
                             .rule = &f->rule,
                             .schedule = {.lr = 0.1},
+                            .recompute = c->recompute,
                             .grains = exact ? 4 : 0};
     assert_ok(plan_create(&f->plan, f->graph, &f->reference, &options));
 

@@ -16,6 +16,7 @@ struct op_case {
     size4 inputs[3]; /* they become parameters, so that their gradients are summed */
     graph_node node;
     bool then_relu, unfused;
+    recompute_level recompute;
     const float *class_weights; /* of a cross-entropy: one for each channel, or NULL */
     /* Instead of `node`: adds nodes after the inputs and returns the last output. */
     tensor_id (*build)(graph *g, const tensor_id *inputs);

@@ -16,6 +16,7 @@ typedef struct {
 static const norm_case cases[] = {
     {CASE_QUICK, {3, 5, 4, 16}, 2, .mean = 0},
     {CASE_QUICK, {2, 9, 7, 17}, 2, .mean = 0},
+    {CASE_FULL, {70, 1, 1, 8}, 67, .mean = 0},
     {CASE_FULL, {2, 5, 7, 3}, 2, .mean = 0},
     {CASE_FULL, {3, 7, 7, 104}, 2, .mean = 0},
     {CASE_LARGE, {3, 12, 13, 136}, 2, .mean = 0},
@@ -74,6 +75,7 @@ typedef struct {
     bool activates;
     activation_kind activation;
     bool addend, in_place;
+    bool averages;           /* for the forward pass */
     bool frozen, without_dx; /* for the backward pass */
 } norm_variant;
 
@@ -81,12 +83,13 @@ typedef struct {
 static const norm_variant variants[] = {
     {true, ACTIVATION_RELU, .addend = true, .in_place = true},
     {false, .in_place = false},
-    {true, ACTIVATION_RELU, .frozen = true},
+    {true, ACTIVATION_RELU, .averages = true, .frozen = true},
     {true, ACTIVATION_SILU, .addend = true},
     {true, ACTIVATION_SIGMOID, .addend = true, .without_dx = true},
-    {true, ACTIVATION_SILU, .in_place = true},
+    {true, ACTIVATION_SILU, .in_place = true, .averages = true},
     {true, ACTIVATION_SIGMOID, .frozen = true, .in_place = true},
     {false, .addend = true, .without_dx = true},
+    {false, .averages = true, .frozen = true, .without_dx = true},
 };
 
 /* x, gamma, beta, mean, variance and addend, from in[first] on. */
@@ -145,6 +148,23 @@ static void make_backward(trial *t, const norm_case *c, const norm_variant *v, d
         trial_output(t, 3, image, (tolerance){LIMIT_FORMULA, typical});
 }
 
+static void set_variant(trial *t, const norm_case *c, const norm_variant *v)
+{
+    t->call.params.norm = (norm_params){.eps = EPS,
+                                        .momentum = 0.1,
+                                        .activates = v->activates,
+                                        .activation = v->activation,
+                                        .frozen = v->frozen};
+    trial_note(t, "%s%s, mean %g", v->activates ? activation_word(v->activation) : "linear",
+               v->frozen ? ", frozen" : "", mean_of(t, c));
+    t->where.in_place = v->in_place;
+}
+
+static tensor_shape per_sample(const trial *t, const norm_case *c)
+{
+    return trial_image(t, (extent){c->x.n, 1, 1, c->x.c});
+}
+
 void cases_norm(bench *b)
 {
     FOR_EACH (c, cases) {
@@ -153,15 +173,7 @@ void cases_norm(bench *b)
             trial t;
             if (!trial_begin(&t, b, c->size))
                 continue;
-            t.call.params.norm = (norm_params){.eps = EPS,
-                                               .momentum = 0.1,
-                                               .activates = v->activates,
-                                               .activation = v->activation,
-                                               .frozen = v->frozen};
-            trial_note(&t, "%s%s, mean %g",
-                       v->activates ? activation_word(v->activation) : "linear",
-                       v->frozen ? ", frozen" : "", mean_of(&t, c));
-            t.where.in_place = v->in_place;
+            set_variant(&t, c, v);
             /* A kernel may not take 16-byte alignment for granted. */
             t.where.offsets[0] = c == cases && v == variants + 1 ? 4 : 0;
             /* The gain is up to 3, and a kernel may fold the mean times that into its shift. */
@@ -172,11 +184,54 @@ void cases_norm(bench *b)
                 make_inputs(&t, 0, c, v->addend);
                 element_set(&t.call.in[0], 1, NAN);
                 trial_output(&t, 0, t.call.in[0].shape, (tolerance){LIMIT_FORMULA, typical});
+                if (v->averages)
+                    trial_output(&t, 1, per_sample(&t, c), (tolerance){LIMIT_SUM, typical});
             }
             trial_slice_all(&t, c->around);
             trial_run(&t);
         }
     }
+}
+
+/* A kink cannot be silenced in sums of slopes. With a mean near 0, one value in some millions is
+ * near enough to it for rounding to matter. */
+static void make_excited(trial *t, const norm_case *c, const norm_variant *v)
+{
+    tensor_shape image = trial_image(t, c->x), vector = shape_vector(DTYPE_F32, c->x.c);
+    tensor_shape sums = shape_image(DTYPE_F32, c->x.n, 1, EXCITE_SUM_COUNT, c->x.c);
+    trial_input(t, 0, image, -0.5, 1);
+    make_inputs(t, 1, c, false);
+    if (t->call.kind == KERNEL_EXCITE_BACKWARD) {
+        tolerance allowed = {LIMIT_SUM, 2 * sqrt(c->x.h * c->x.w)};
+        t->where.in_place = false;
+        trial_output(t, 0, per_sample(t, c), allowed);
+        trial_output(t, 1, sums, allowed);
+        return;
+    }
+    trial_input(t, 6, per_sample(t, c), -1, 1);
+    trial_input(t, 7, sums, -2, 2);
+    if (!v->addend)
+        trial_input(t, 8, per_sample(t, c), -3, 3);
+    if (!v->without_dx)
+        trial_output(t, 0, image, (tolerance){LIMIT_SUM, 2});
+    for (int i = 1; i <= 2; i++)
+        trial_output(t, i, vector, (tolerance){LIMIT_SUM, 2 * sqrt(c->valid)});
+}
+
+/* A variant with an addend stands for one without the averages' gradient. */
+void cases_excite(bench *b)
+{
+    FOR_EACH (c, cases)
+        FOR_EACH (v, variants) {
+            trial t;
+            bool usual = v->activation == ACTIVATION_SILU && v->averages;
+            if (c->mean != 0 || c->around.before || (c->size != CASE_QUICK && !usual) ||
+                !trial_begin(&t, b, c->size))
+                continue;
+            set_variant(&t, c, v);
+            make_excited(&t, c, v);
+            trial_run(&t);
+        }
 }
 
 void cases_norm_running(bench *b)

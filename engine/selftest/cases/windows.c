@@ -18,6 +18,7 @@ typedef struct {
     bool ceil_mode;
     bool special;   /* max pooling: NaN and infinities, with taps only for 8 channels */
     margins around; /* max pooling: y or dy is a slice */
+    bool gamma;     /* max pooling: some channels take minima */
 } pool_case;
 
 static const pool_case pools[] = {
@@ -41,6 +42,11 @@ static const pool_case pools[] = {
     {CASE_FULL, {2, 5, 5, 3}, SQUARE(2, 1, 0, 1), .special = true},
     {CASE_FULL, {2, 7, 5, 16}, SQUARE(3, 2, 1, 1), .around = {8, 16}},
     {CASE_FULL, {2, 5, 4, 8}, SQUARE(3, 1, 1, 1), .around = {3, 2}},
+    {CASE_FULL, {2, 5, 4, 40}, SQUARE(3, 1, 1, 1), .around = {8, 8}},
+    {CASE_QUICK, {3, 9, 6, 40}, SQUARE(3, 2, 1, 1), .gamma = true},
+    {CASE_FULL, {3, 5, 6, 72}, SQUARE(2, 2, 0, 1), .gamma = true},
+    {CASE_FULL, {2, 6, 6, 8}, SQUARE(3, 2, 0, 1), .special = true, .gamma = true},
+    {CASE_FULL, {2, 4, 7, 35}, SQUARE(2, 2, 0, 1), .special = true, .gamma = true},
     {CASE_LARGE, {3, 29, 23, 31}, SQUARE(2, 1, 0, 1), .ceil_mode = false},
     {CASE_LARGE, {2, 28, 28, 64}, SQUARE(3, 2, 0, 1), .ceil_mode = true},
 };
@@ -70,6 +76,25 @@ static status make_taps(trial *t, tensor_shape x_shape, tensor_shape y_shape)
     return bench_run_reference(t->bench, forward.call);
 }
 
+/* The last of several samples is padding, whose gradient must be ignored. */
+static status make_norm_pool_backward(trial *t, const window *w, tensor_shape x, tensor_shape y)
+{
+    static const double ranges[][2] = {{-1.5, 1.5}, {-1, 1}, {0.25, 1}, {-9, 9}, {-9, 9}};
+    TRY(make_taps(t, x, y));
+    t->call.in[2] = t->call.in[1];
+    t->call.params.norm_pool = (norm_pool_params){*w, 0.01};
+    trial_input(t, 0, x, -2, 2);
+    trial_input(t, 1, y, -1, 1);
+    for (int i = 0; i < (int)COUNT_OF(ranges); i++) {
+        trial_input(t, 3 + i, shape_vector(DTYPE_F32, x.dims[AXIS_C]), ranges[i][0], ranges[i][1]);
+        trial_misalign(t, 3 + i);
+    }
+    trial_output(t, 0, x, (tolerance){LIMIT_SUM, 2});
+    t->pass->valid = max_i64(x.dims[AXIS_N] - 1, 1);
+    t->where.in_place = x.dims[AXIS_H] % 2;
+    return OK;
+}
+
 static void try_pool(trial *t, const pool_case *c)
 {
     kernel_kind kind = t->call.kind;
@@ -80,6 +105,10 @@ static void try_pool(trial *t, const pool_case *c)
     status st = kind == KERNEL_MAX_POOL_BACKWARD ? make_taps(t, x, y) : OK;
     if (kind == KERNEL_MAX_POOL) {
         make_max_pool(t, x, y, c->special);
+        if (c->gamma)
+            trial_input(t, 1, shape_vector(DTYPE_F32, c->x.c), -1, 1);
+    } else if (kind == KERNEL_NORM_POOL_BACKWARD) {
+        st = make_norm_pool_backward(t, &c->window, x, y);
     } else {
         double typical = kind == KERNEL_MAX_POOL_BACKWARD ? 1 : 1 / sqrt(taps);
         trial_input(t, 0, kind == KERNEL_AVG_POOL ? x : y, -1, 1);
@@ -94,10 +123,10 @@ static void try_pool(trial *t, const pool_case *c)
 
 void cases_pool(bench *b)
 {
-    bool maximum = b->kind == KERNEL_MAX_POOL || b->kind == KERNEL_MAX_POOL_BACKWARD;
+    bool maximum = b->kind != KERNEL_AVG_POOL && b->kind != KERNEL_AVG_POOL_BACKWARD;
     FOR_EACH (c, pools) {
         bool exists = maximum ? c->window.kernel[0] <= MAX_POOL_MAX_KERNEL
-                              : c->window.dilation[0] == 1 && !c->around.before;
+                              : c->window.dilation[0] == 1 && !c->around.before && !c->gamma;
         trial t;
         if (exists && (!c->special || b->kind == KERNEL_MAX_POOL) && trial_begin(&t, b, c->size))
             try_pool(&t, c);
@@ -114,6 +143,7 @@ void cases_lrn(bench *b)
     } cases[] = {
         {CASE_QUICK, {2, 3, 5, 16}, {5, 1, 0.75, 1, false}},
         {CASE_QUICK, {2, 3, 2, 7}, {4, 2, 0.6, 2, true}},
+        {CASE_FULL, {1, 3, 2, 24}, {5, 1, 0.75, 1, true}},
         {CASE_FULL, {1, 2, 3, 3}, {9, 3, 0.75, 1, false}},
         {CASE_FULL, {3, 1, 1, 1}, {1, 1, 0.5, 1, false}},
         {CASE_FULL, {1, 3, 3, 12}, {2, 1, 1, 0.5, true}},
@@ -129,7 +159,8 @@ void cases_lrn(bench *b)
         if (!trial_begin(&t, b, c->size))
             continue;
         t.call.params.lrn = c->params;
-        trial_note(&t, "size %d, beta %g", c->params.size, c->params.beta);
+        trial_note(&t, "size %d, beta %g%s", c->params.size, c->params.beta,
+                   c->params.rectified ? ", rectified" : "");
         tensor_shape shape = trial_image(&t, c->x);
         trial_input(&t, 0, shape, -2, 2);
         if (b->kind == KERNEL_LRN_BACKWARD)

@@ -4,7 +4,8 @@ endif()
 
 function(add_vector_set name lanes)
   cmake_parse_arguments(arg "" "" "SOURCES;OPTIONS" ${ARGN})
-  add_library(vectors_${name} OBJECT activation.c max_pool.c norm.c peak.c ${arg_SOURCES})
+  add_library(vectors_${name} OBJECT activation.c excite.c lrn.c max_pool.c norm.c peak.c
+    ${arg_SOURCES})
   target_compile_definitions(vectors_${name} PRIVATE VECTOR_SET=${name} VECTOR_LANES=${lanes})
   target_compile_options(vectors_${name} PRIVATE ${arg_OPTIONS})
   target_link_libraries(vectors_${name} PRIVATE OpenMP::OpenMP_C)

@@ -143,6 +143,28 @@ PORTABLE vector_mask is_nan(vector v)
     return v != same;
 }
 
+PORTABLE bool any(vector_mask mask)
+{
+#if VECTOR_LANES == 16
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif VECTOR_LANES == 8
+    return _mm256_movemask_ps((vector)mask);
+#else
+    return mask[0] | mask[1] | mask[2] | mask[3];
+#endif
+}
+
+/* `later` where it wins, and else `tap`, which is less. A blend would compete with the comparisons
+ * for the same units. */
+PORTABLE vector_mask later_tap(vector_mask tap, vector_mask later, vector_mask wins)
+{
+#if VECTOR_LANES == 8
+    return (vector_mask)_mm256_max_epi32((__m256i)tap, (__m256i)(later & wins));
+#else
+    return (vector_mask)choose(wins, (vector)later, (vector)tap);
+#endif
+}
+
 PORTABLE vector keep(vector_mask mask, vector v)
 {
     return (vector)(mask & (vector_mask)v);

@@ -5,14 +5,24 @@
 #include "kernels/cpu/cpu.h"
 
 typedef struct {
-    range_function sums;               /* takes parts */
+    range_function statistics, sums;   /* take parts */
     range_function outputs, gradients; /* take rows */
 } norm_loops;
 
-/* Each takes rows of the tensor that it writes. */
+typedef struct {
+    range_function outputs, sums; /* take parts */
+    range_function gradients;     /* takes rows */
+} excite_loops;
+
+/* Each takes rows of the image that it writes. */
+typedef struct {
+    range_function forward, backward, norm_backward;
+} max_pool_loops;
+
+/* Each takes pixels. */
 typedef struct {
     range_function forward, backward;
-} max_pool_loops;
+} lrn_loops;
 
 /* Of `count` adjacent values. */
 typedef struct {
@@ -38,7 +48,9 @@ typedef struct {
 
 DECLARE_WIDE(peak_loop, peak);
 DECLARE_WIDE(norm_loops, norm);
+DECLARE_WIDE(excite_loops, excite);
 DECLARE_WIDE(max_pool_loops, max_pool);
+DECLARE_WIDE(lrn_loops, lrn);
 DECLARE_WIDE(activation_loops, activation);
 
 #endif

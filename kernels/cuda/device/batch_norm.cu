@@ -3,8 +3,7 @@
  * Forward reads each input once and writes y. Backward needs every channel's sums before any dx, so
  * it reads twice, and computes the activation's input again instead of loading a saved copy. The
  * first read also writes all that does not wait for the sums: daddend, and a frozen layer's dx. */
-#include "kernels/cuda/device/common/activation.cuh"
-#include "kernels/cuda/device/common/columns.cuh"
+#include "kernels/cuda/device/common/norm.cuh"
 
 namespace
 {
@@ -12,89 +11,6 @@ namespace
 /* Factors for eight channels and three rows of three operands in flight take nearly all of the 128
  * registers that this allows. */
 constexpr int RESIDENT = 2, BACKWARD_DEPTH = 3;
-
-/* An image as rows of channels. Any may be a slice. */
-struct image {
-    void *data; /* NULL if it is absent */
-    int64_t pitch;
-
-    template <class P> DEVICE P read(const strip &s, int64_t row) const
-    {
-        return load<P>(data, row * pitch + s.channel);
-    }
-
-    template <class P> DEVICE P read_optional(const strip &s, int64_t row) const
-    {
-        return load_optional<P>(data, row * pitch + s.channel);
-    }
-
-    template <class P> DEVICE void write(const strip &s, int64_t row, const P &value) const
-    {
-        store(data, row * pitch + s.channel, value);
-    }
-
-    template <class P> DEVICE void zero_rows(const strip &s, int64_t begin, int64_t end) const
-    {
-        s.laid_out(s.channel, pitch).zero_rows<P>(data, begin, end);
-    }
-};
-
-image image_of(const tensor &t)
-{
-    return {data_of(t), tensor_pitch(&t)};
-}
-
-struct layer {
-    image x, addend; /* in the backward pass of a ReLU, `addend` is y */
-    const void *gamma, *beta, *mean, *variance;
-    const pass_header *pass;
-    int64_t area;
-    float eps;
-    bool activates;
-    activation_kind activation;
-
-    DEVICE int64_t valid_rows() const
-    {
-        return pass->valid * area;
-    }
-};
-
-/* `in` starts at x. */
-layer layer_of(const kernel_call *call, const tensor *in)
-{
-    const norm_params &p = call->params.norm;
-    return {image_of(in[0]), image_of(in[5]), in[1].data,  in[2].data,
-            in[3].data,      in[4].data,      call->pass,  shape_area(&in[0].shape),
-            (float)p.eps,    p.activates,     p.activation};
-}
-
-template <int N> struct channel_factors {
-    floats<N> mean, inverse_deviation, scale, beta;
-
-    DEVICE channel_factors(const layer &l, int channel)
-    {
-        floats<N> gamma = load<floats<N>>(l.gamma, channel);
-        floats<N> variance = load<floats<N>>(l.variance, channel);
-        mean = load<floats<N>>(l.mean, channel);
-        beta = load<floats<N>>(l.beta, channel);
-        inverse_deviation = lanewise<N>([&](int k) { return rsqrtf(variance.at[k] + l.eps); });
-        scale = lanewise<N>([&](int k) { return gamma.at[k] * inverse_deviation.at[k]; });
-    }
-
-    template <class P> DEVICE floats<N> centred(const P &loaded) const
-    {
-        floats<N> x = widen(loaded);
-        return lanewise<N>([&](int k) { return x.at[k] - mean.at[k]; });
-    }
-
-    /* The fused multiply-add is spelled out so that forward and backward round alike, and agree on
-     * which side of a ReLU's kink each value lies. */
-    template <class P> DEVICE floats<N> before_activation(const P &x, const P &addend) const
-    {
-        floats<N> c = centred(x), a = widen(addend);
-        return lanewise<N>([&](int k) { return fmaf(c.at[k], scale.at[k], beta.at[k]) + a.at[k]; });
-    }
-};
 
 template <class P>
 __global__ void __launch_bounds__(BLOCK, RESIDENT) norm_kernel(image y, layer l, tiling t)
@@ -141,28 +57,6 @@ struct backward_operands {
     }
 };
 
-/* Of the gradient g, and of g (x - mean). */
-struct gradient_sums {
-    float plain, centred;
-};
-
-DEVICE gradient_sums merge(const gradient_sums &a, const gradient_sums &b)
-{
-    return {a.plain + b.plain, a.centred + b.centred};
-}
-
-struct store_gradients {
-    float *dgamma, *dbeta;
-    const float *variance;
-    float eps;
-
-    DEVICE void operator()(int64_t c, const gradient_sums &total) const
-    {
-        dgamma[c] = total.centred * rsqrtf(variance[c] + eps);
-        dbeta[c] = total.plain;
-    }
-};
-
 template <class P>
 __global__ void __launch_bounds__(BLOCK, RESIDENT)
     norm_sums_kernel(backward_operands o, tiling t, gradient_sums *partials, store_gradients finish)
@@ -195,27 +89,17 @@ __global__ void __launch_bounds__(BLOCK, RESIDENT)
 
 template <class P>
 __global__ void __launch_bounds__(BLOCK, RESIDENT)
-    norm_dx_kernel(backward_operands o, tiling t, const float *dgamma, const float *dbeta)
+    norm_dx_kernel(backward_operands o, tiling t, store_gradients sums)
 {
     constexpr int N = P::LANES;
     strip s = strip_of<P>(t);
     channel_factors<N> f(o.l, s.channel);
     int64_t rows = o.l.valid_rows();
-    floats<N> offset = load<floats<N>>(dbeta, s.channel);
-    floats<N> slope = load<floats<N>>(dgamma, s.channel);
-    float each = 1 / (float)rows;
-    for_lanes<N>([&](int k) {
-        offset.at[k] *= each;
-        slope.at[k] *= each * f.inverse_deviation.at[k];
-    });
+    corrections<N> c(f, sums, s.channel, 1 / (float)rows);
     s.by_rows().walk_down<BACKWARD_DEPTH>(
         0, rows, [&](int64_t row) { return o.read<P>(s, row); },
         [&](int64_t row, const backward_packs<P> &loaded) {
-            floats<N> g = o.gradient(loaded, f), centred = f.centred(loaded.x);
-            floats<N> dx = lanewise<N>([&](int k) {
-                return (g.at[k] - offset.at[k] - centred.at[k] * slope.at[k]) * f.scale.at[k];
-            });
-            o.dx.write(s, row, round_to<P>(dx));
+            o.dx.write(s, row, round_to<P>(c.dx(f, o.gradient(loaded, f), f.centred(loaded.x))));
         });
     o.dx.zero_rows<P>(s, rows, t.shape.rows);
 }
@@ -246,6 +130,8 @@ cudaError_t with_tiling(const kernel_call *call, cuda_target on, Function functi
 
 cudaError_t cuda_norm(const kernel_call *call, cuda_target on)
 {
+    if (tensor_present(&call->out[1]))
+        return cuda_norm_with_averages(call, on);
     return with_tiling(call, on, [&](auto p, const tiling &t) {
         return launch(norm_kernel<decltype(p)>, t.grid(), t.threads, on, image_of(call->out[0]),
                       layer_of(call, call->in), t);
@@ -258,15 +144,14 @@ cudaError_t cuda_norm_backward(const kernel_call *call, cuda_target on)
     image dx = image_of(call->out[0]);
     backward_operands first = {layer_of(call, call->in + 1), image_of(call->in[0]),
                                frozen ? dx : image{}, image_of(call->out[3])};
-    store_gradients finish = {(float *)call->out[1].data, (float *)call->out[2].data,
-                              (const float *)first.l.variance, first.l.eps};
+    store_gradients finish = gradients_of(call);
     return with_tiling(call, on, [&](auto p, const tiling &t) {
         using P = decltype(p);
         TRY_LAUNCH(reduce_columns(norm_sums_kernel<P>, first, t, call->workspace, finish, on));
         if (frozen || !dx.data)
             return cudaSuccess;
         return launch(norm_dx_kernel<P>, t.grid(), t.threads, on, second_read(first, dx), t,
-                      finish.dgamma, finish.dbeta);
+                      finish);
     });
 }
 

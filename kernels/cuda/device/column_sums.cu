@@ -111,11 +111,6 @@ cudaError_t sum_columns(const store_sum &finish, const tensor &a, const tensor &
     });
 }
 
-column_shape samples_of(const tensor &image)
-{
-    return {image.shape.dims[AXIS_N], shape_area(&image.shape), image.shape.dims[AXIS_C]};
-}
-
 } // namespace
 
 cudaError_t scaled_spatial_sum(const kernel_call *call, float factor, cuda_target on)

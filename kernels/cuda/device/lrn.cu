@@ -7,6 +7,7 @@
  * for the backward pass. The first and last lanes only serve their neighbours, so warps overlap by
  * two packs and need neither shared memory nor a barrier. */
 #include "kernels/cuda/device/common/pack.cuh"
+#include "kernels/math/activation.h"
 
 namespace
 {
@@ -20,6 +21,7 @@ struct response {
     divider<int64_t> channels;
     int before, after; /* the window's extent on either side of its channel */
     float k, alpha_each, beta;
+    bool rectified;
 
     DEVICE float base(float squares) const
     {
@@ -34,7 +36,8 @@ struct response {
 
     DEVICE float gradient(float direct, float value, float shared) const
     {
-        return direct - 2 * alpha_each * beta * value * shared;
+        float dx = direct - 2 * alpha_each * beta * value * shared;
+        return rectified ? relu_gradient(dx, value) : dx;
     }
 };
 
@@ -152,7 +155,8 @@ template <bool BACKWARD> cudaError_t lrn(const kernel_call *call, cuda_target on
                   (p.size - 1) / 2,
                   (float)p.k,
                   (float)(p.alpha / p.size),
-                  (float)p.beta};
+                  (float)p.beta,
+                  p.rectified};
     bool in_warps = r.before <= REACH && has_wide_rows(x) && all_aligned(call);
     return with_wide_pack(x.shape.type, [&](auto wide_pack) {
         using P = decltype(wide_pack);

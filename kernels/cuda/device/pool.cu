@@ -94,7 +94,7 @@ DEVICE void visit_window(const geometry &g, const position &p, const void *x, Us
         walk<TAP_DEPTH, int>(
             columns.begin, 1, columns.end,
             [&](int c) { return load<P>(x, start + g.under_tap(1, p, c) * g.channels.divisor); },
-            [&](int c, const P &loaded) { use(r * g.w.kernel[1] + c, widen(loaded)); });
+            [&](int c, const P &loaded) { use(r * g.w.kernel[1] + c, loaded); });
     }
 }
 
@@ -123,6 +123,8 @@ struct operands {
     const void *read;
     void *taps;
     int64_t gap; /* as in a `slice`, of a max pool's y or dy */
+    const void *gamma;
+    norm_path norm;
 };
 
 struct max_forward {
@@ -133,7 +135,9 @@ struct max_forward {
         floats<N> best = lanewise<N>([](int) { return -INFINITY; });
         int best_tap[N];
         for_lanes<N>([&](int k) { best_tap[k] = first_tap; });
-        visit_window<P>(g, p, o.read, [&](int tap, const floats<N> &x) {
+        P signs = signs_of<P>(o.gamma, p.channel);
+        visit_window<P>(g, p, o.read, [&](int tap, const P &loaded) {
+            floats<N> x = widen(flipped(loaded, signs));
             for_lanes<N>([&](int k) {
                 bool wins = replaces(x.at[k], best.at[k]);
                 best.at[k] = wins ? x.at[k] : best.at[k];
@@ -141,7 +145,8 @@ struct max_forward {
             });
         });
         slice y = {o.written, o.gap};
-        store(y.data, y.place(p.element, g.channels.quotient(p.element)), round_to<P>(best));
+        store(y.data, y.place(p.element, g.channels.quotient(p.element)),
+              flipped(round_to<P>(best), signs));
         if (o.taps)
             store(o.taps, p.element, pack_bytes<N>([&](int k) { return best_tap[k]; }));
     }
@@ -151,6 +156,7 @@ struct max_backward {
     template <class P> static DEVICE void run(operands o, const geometry &g, const position &p)
     {
         using bytes = pack<uint8_t, P::LANES>;
+        P x = load_optional<P>(o.norm.x, p.element);
         floats<P::LANES> sums = {};
         visit_outputs(
             g, p,
@@ -165,6 +171,8 @@ struct max_backward {
                         sums.at[k] += dy.at[k];
                 });
             });
+        if (o.norm.x)
+            sums = norm_share<P::LANES>(o.norm, p.sample, p.channel).added_to(sums, widen(x));
         store(o.written, p.element, round_to<P>(sums));
     }
 };
@@ -173,7 +181,8 @@ struct average_forward {
     template <class P> static DEVICE void run(operands o, const geometry &g, const position &p)
     {
         floats<P::LANES> sums = {};
-        visit_window<P>(g, p, o.read, [&](int, const floats<P::LANES> &x) {
+        visit_window<P>(g, p, o.read, [&](int, const P &loaded) {
+            auto x = widen(loaded);
             for_lanes<P::LANES>([&](int k) { sums.at[k] += x.at[k]; });
         });
         float factor = g.averaging_factor(p.at[0], p.at[1]);
@@ -204,14 +213,33 @@ __global__ void __launch_bounds__(BLOCK) pool_kernel(operands o, geometry g)
         Pool::template run<P>(o, g, g.locate(element));
 }
 
-/* x and y give the sizes of the forward pass's input and output. */
-template <class Pool>
-cudaError_t pool(const kernel_call *call, const tensor &x, const tensor &y, void *taps,
-                 cuda_target on)
+pool_call pool_call_of(const kernel_call *call)
 {
-    const tensor &written = call->out[0];
+    const tensor *in = call->in;
+    if (call->kind == KERNEL_NORM_POOL_BACKWARD) {
+        const norm_pool_params &p = call->params.norm_pool;
+        norm_path norm = {in[0].data, in[3].data,   in[4].data,
+                          in[5].data, in[6].data,   in[7].data,
+                          call->pass, (float)p.eps, (float)shape_area(&in[0].shape)};
+        return {call, p.window, in[1], call->out[0], in[2].data, nullptr, norm, false};
+    }
+    bool forward = call->kind == KERNEL_MAX_POOL || call->kind == KERNEL_AVG_POOL;
+    return {call,
+            call->params.pool.window,
+            in[0],
+            call->out[0],
+            data_of(forward ? call->out[1] : in[1]),
+            forward ? data_of(in[1]) : nullptr,
+            {},
+            forward};
+}
+
+template <class Pool> cudaError_t pool(const pool_call &c, cuda_target on)
+{
+    const tensor &written = c.written, &x = c.forward ? c.read : written,
+                 &y = c.forward ? written : c.read;
     geometry g = {};
-    g.w = call->params.pool.window;
+    g.w = c.w;
     g.channels = divider<int64_t>::by(written.shape.dims[AXIS_C]);
     g.written_count = shape_count(&written.shape);
     for (int axis = 0; axis < 2; axis++) {
@@ -221,10 +249,11 @@ cudaError_t pool(const kernel_call *call, const tensor &x, const tensor &y, void
         g.dilation[axis] = divider<int>::by(g.w.dilation[axis]);
         g.written[axis] = divider<int64_t>::by(written.shape.dims[AXIS_H + axis]);
     }
-    return with_pack(x.shape.type, has_wide_rows(x) && all_aligned(call), [&](auto p) {
+    return with_pack(x.shape.type, has_wide_rows(x) && all_aligned(c.call), [&](auto p) {
         using P = decltype(p);
-        return launch_threads(pool_kernel<Pool, P>, g.written_count / P::LANES, on,
-                              operands{written.data, call->in[0].data, taps, slice_of(y).gap}, g);
+        return launch_threads(
+            pool_kernel<Pool, P>, g.written_count / P::LANES, on,
+            operands{written.data, c.read.data, c.taps, slice_of(y).gap, c.gamma, c.norm}, g);
     });
 }
 
@@ -243,23 +272,17 @@ bool is_global(const kernel_call *call)
 
 cudaError_t cuda_max_pool(const kernel_call *call, cuda_target on)
 {
-    if (is_max_pool_3x3(call))
-        return max_pool_3x3(call, on);
-    return pool<max_forward>(call, call->in[0], call->out[0], data_of(call->out[1]), on);
-}
-
-cudaError_t cuda_max_pool_backward(const kernel_call *call, cuda_target on)
-{
-    if (is_max_pool_3x3(call))
-        return max_pool_3x3(call, on);
-    return pool<max_backward>(call, call->out[0], call->in[0], call->in[1].data, on);
+    pool_call c = pool_call_of(call);
+    if (is_max_pool_3x3(c))
+        return max_pool_3x3(c, on);
+    return c.forward ? pool<max_forward>(c, on) : pool<max_backward>(c, on);
 }
 
 cudaError_t cuda_avg_pool(const kernel_call *call, cuda_target on)
 {
     if (is_global(call))
         return scaled_spatial_sum(call, 1 / (float)shape_area(&call->in[0].shape), on);
-    return pool<average_forward>(call, call->in[0], call->out[0], nullptr, on);
+    return pool<average_forward>(pool_call_of(call), on);
 }
 
 size_t cuda_avg_pool_workspace(const kernel_call *call, cuda_target on)
@@ -269,5 +292,5 @@ size_t cuda_avg_pool_workspace(const kernel_call *call, cuda_target on)
 
 cudaError_t cuda_avg_pool_backward(const kernel_call *call, cuda_target on)
 {
-    return pool<average_backward>(call, call->out[0], call->in[0], nullptr, on);
+    return pool<average_backward>(pool_call_of(call), on);
 }

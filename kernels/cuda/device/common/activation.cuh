@@ -16,6 +16,18 @@ template <int N> DEVICE floats<N> activate(activation_kind kind, const floats<N>
     });
 }
 
+struct response {
+    float value, slope;
+};
+
+DEVICE response respond(activation_kind kind, float x)
+{
+    if (kind == ACTIVATION_RELU)
+        return {relu(x), relu_gradient(1, x)};
+    float s = sigmoid(x), y = kind == ACTIVATION_SILU ? x * s : s;
+    return {y, fmaf(y, 1 - s, kind == ACTIVATION_SILU ? s : 0)};
+}
+
 /* The gradient with respect to the activation's input x. */
 template <int N>
 DEVICE floats<N> gradient_from_input(activation_kind kind, const floats<N> &dy, const floats<N> &x)

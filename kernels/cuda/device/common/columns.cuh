@@ -25,6 +25,12 @@ inline column_shape rows_of(const tensor &t)
     return {1, shape_count(&t.shape) / channels, channels};
 }
 
+/* A group for each sample. */
+inline column_shape samples_of(const tensor &image)
+{
+    return {image.shape.dims[AXIS_N], shape_area(&image.shape), image.shape.dims[AXIS_C]};
+}
+
 struct tiling {
     column_shape shape;
     int width_log2; /* of a tile, in packs */
