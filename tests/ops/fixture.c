@@ -76,7 +76,11 @@ static void randomize(fixture *f, tensor_id id)
 void fixture_open(fixture *f, const op_case *c, dtype compute, optimizer_rule rule, bool exact)
 {
     *f = (fixture){.rule = rule};
+    backend cpu;
+    backend_init_cpu(&cpu);
     backend_init_reference(&f->reference);
+    /* The plan's calls run on the CPU too. */
+    f->reference.takes_fusion = cpu.takes_fusion;
     assert_ok(f->reference.stream_create(&f->stream, &f->reference, false));
     assert_ok(graph_create(&f->graph, compute));
     build_graph(f->graph, c);

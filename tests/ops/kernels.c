@@ -63,9 +63,10 @@ static void operand_destroy(const tensor *t, kernel_kind kind)
     guarded_destroy(t->data, tensor_span_bytes(t), kind);
 }
 
-static bool reads_outputs(kernel_kind kind)
+static bool reads_outputs(const kernel_call *call)
 {
-    return kind == KERNEL_COPY_CHANNELS || kind >= KERNEL_ACCUMULATE;
+    return call->kind == KERNEL_COPY_CHANNELS || call->kind >= KERNEL_ACCUMULATE ||
+           call_is_fused(call);
 }
 
 /* fp32 sums of up to some thousand terms stay within this share of the largest value. */
@@ -102,7 +103,7 @@ static void compare_call(fixture *f, backend *cpu, const kernel_call *wanted, in
             operand_create(t, true, keeps_slices);
     for (tensor *t = call.out + in_place; t < call.out + CALL_MAX_OUTPUTS; t++)
         if (t->data)
-            operand_create(t, reads_outputs(call.kind), keeps_slices);
+            operand_create(t, reads_outputs(&call), keeps_slices);
     if (in_place)
         call.out[0].data = call.in[0].data;
     size_t workspace_bytes;
@@ -131,6 +132,10 @@ static void compare_program(fixture *f, program_kind kind, int threads)
     backend_init_cpu(&cpu);
     for (int i = 0; i < f->plan->programs[kind].count; i++) {
         kernel_call call = fixture_call(f, kind, i);
+        /* Exact mode's weight gradients overwrite, so both ways get a turn. */
+        if (threads == 3 &&
+            (call.kind == KERNEL_CONV_WEIGHTS || call.kind == KERNEL_LINEAR_WEIGHTS))
+            call.params.conv.adds = false;
         if (call.kind != KERNEL_CLOCK)
             compare_call(f, &cpu, &call, threads);
     }

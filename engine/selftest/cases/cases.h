@@ -10,8 +10,8 @@ kernel_cases cases_normalize, cases_mean_image, cases_convert, cases_dropout, ca
     cases_spatial_sum, cases_copy_channels;
 kernel_cases cases_activation, cases_relu_mask;
 kernel_cases cases_map, cases_max, cases_softmax, cases_reshape;
-kernel_cases cases_conv, cases_linear;
 kernel_cases cases_norm_statistics, cases_norm, cases_excite, cases_norm_running;
+kernel_cases cases_conv, cases_linear, cases_relu_with_bias;
 kernel_cases cases_pool, cases_lrn;
 kernel_cases cases_cross_entropy, cases_detection_loss, cases_distance_loss, cases_tally;
 kernel_cases cases_accumulate, cases_merge, cases_fill, cases_squared_norm;

@@ -161,8 +161,10 @@ void cases_activation(bench *b)
         trial_slice_all(&t, c->around);
         trial_run(&t);
     }
-    if (b->kind == KERNEL_ACTIVATION_BACKWARD)
+    if (b->kind == KERNEL_ACTIVATION_BACKWARD) {
         cases_masked_backward(b);
+        cases_relu_with_bias(b);
+    }
 }
 
 void cases_dropout(bench *b)

@@ -212,3 +212,38 @@ void cases_linear(bench *b)
         try_dense(&t, c);
     }
 }
+
+/* In place or with slices, from y or from its mask, in one block or in many. */
+void cases_relu_with_bias(bench *b)
+{
+    static const struct {
+        case_size size;
+        extent dy;
+        margins around;
+        bool masked;
+    } cases[] = {
+        {CASE_QUICK, {2, 3, 5, 40}, {0, 0}, false},   {CASE_QUICK, {2, 3, 5, 24}, {8, 16}, true},
+        {CASE_FULL, {2, 3, 2, 43}, {0, 0}, true},     {CASE_FULL, {2, 3, 2, 16}, {3, 5}, false},
+        {CASE_LARGE, {2, 37, 31, 40}, {8, 8}, false}, {CASE_LARGE, {2, 37, 31, 12}, {0, 0}, true},
+    };
+    FOR_EACH (c, cases) {
+        trial t;
+        if (!trial_begin(&t, b, c->size))
+            continue;
+        tensor_shape shape = trial_image(&t, c->dy);
+        t.call.params.activation = ACTIVATION_RELU;
+        trial_input(&t, 0, shape, -1, 1);
+        if (c->masked)
+            trial_input(&t, 1, shape_mask(shape), 0, 256);
+        else
+            trial_plant(trial_input(&t, 1, shape, -1, 1), (const double[]){0, -0.0, NAN}, 3);
+        trial_output(&t, 0, shape, EXACT);
+        trial_output(&t, 1, shape_vector(DTYPE_F32, c->dy.c),
+                     (tolerance){LIMIT_SUM, sqrt(c->dy.n * c->dy.h * c->dy.w)});
+        t.where.in_place = t.where.replay = true;
+        trial_slice_all(&t, c->around);
+        if (c->around.before)
+            trial_slice(&t, SLOT_OUT, (margins){16, 8});
+        try_fused(&t);
+    }
+}

@@ -63,3 +63,8 @@ cudaError_t cuda_copy_batch(const kernel_call *calls, int count, cuda_target on)
         return copy<wide<uint16_t>>(calls, count, on);
     return type == DTYPE_F32 ? copy<wide<uint32_t>>(calls, count, on) : cudaErrorNotSupported;
 }
+
+cudaError_t cuda_copy_channels(const kernel_call *call, cuda_target on)
+{
+    return cuda_copy_batch(call, 1, on);
+}

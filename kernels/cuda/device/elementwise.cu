@@ -135,31 +135,6 @@ struct bias_op {
     }
 };
 
-/* Counts the elements that are copied, so no thread is spent on the other channels. */
-struct copy_op {
-    void *y;
-    const void *x;
-    divider<int64_t> count;
-    int64_t from, to, x_skips, y_skips;
-
-    template <class P> struct move {
-        P values;
-        int64_t destination;
-    };
-
-    template <class P> DEVICE move<P> read(int64_t i) const
-    {
-        int64_t row = count.quotient(i);
-        return {load<P>(x, i + from + row * x_skips), i + to + row * y_skips};
-    }
-
-    /* Given the sum itself as its index, nvcc splits this store into four. */
-    template <class P> DEVICE void write(int64_t, const move<P> &m) const
-    {
-        store(y, m.destination, m.values);
-    }
-};
-
 template <class To, class From> cudaError_t convert(const kernel_call *call, cuda_target on)
 {
     return launch_map<wide<float>>(convert_op<To, From>{call->out[0].data, call->in[0].data},
@@ -240,25 +215,4 @@ cudaError_t cuda_add_bias(const tensor *y, const tensor *bias, bool relu, cuda_t
         return cudaSuccess;
     bias_op op = {slice_of(*y), data_of(added), relu, divider<int64_t>::by(y->shape.dims[AXIS_C])};
     return map_activations(op, *y, has_wide_rows(*y) && is_aligned(*y) && is_aligned(added), on);
-}
-
-cudaError_t cuda_copy_channels(const kernel_call *call, cuda_target on)
-{
-    const tensor &x = call->in[0], &y = call->out[0];
-    const copy_params &p = call->params.copy;
-    int64_t x_channels = x.shape.dims[AXIS_C], y_channels = y.shape.dims[AXIS_C];
-    copy_op op = {y.data,
-                  x.data,
-                  divider<int64_t>::by(p.count),
-                  p.from,
-                  p.to,
-                  x_channels - p.count,
-                  y_channels - p.count};
-    int64_t count = shape_count(&x.shape) / x_channels * p.count;
-    int64_t edges = p.from | p.to | p.count | x_channels | y_channels;
-    bool is_wide = all_aligned(call) && edges % wide_lanes(x.shape.type) == 0;
-    if (dtype_is_narrow(x.shape.type))
-        return launch_map<wide<uint16_t>>(op, count, is_wide, on);
-    return x.shape.type == DTYPE_F32 ? launch_map<wide<uint32_t>>(op, count, is_wide, on)
-                                     : cudaErrorNotSupported;
 }
