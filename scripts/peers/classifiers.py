@@ -1,4 +1,4 @@
-"""ResNet-18 and EfficientNet-B0 in plain PyTorch, for a Python that has no torchvision.
+"""ResNet-18, ResNet-50 and EfficientNet-B0 in plain PyTorch, for a Python that has no torchvision.
 
 They compute what torchvision's do, with the tensors in the same order under other names.
 """
@@ -73,6 +73,22 @@ def resnet18() -> nn.Module:
         shortcut = _conv_norm(inputs, outputs, 1, stride) if stride > 1 else []
         layers += [Residual(branch, shortcut), nn.ReLU(inplace=True)]
         inputs = outputs
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, CLASSES)]
+    return nn.Sequential(*layers)
+
+
+def resnet50() -> nn.Module:
+    layers = [*_conv_norm(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)]
+    inputs = 64
+    for width, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
+        for block in range(blocks):
+            stride = 2 if block == 0 and width > 64 else 1
+            branch = [*_conv_norm(inputs, width, 1), nn.ReLU(inplace=True)]
+            branch += [*_conv_norm(width, width, 3, stride), nn.ReLU(inplace=True)]
+            branch += _conv_norm(width, 4 * width, 1)
+            shortcut = _conv_norm(inputs, 4 * width, 1, stride) if block == 0 else []
+            layers += [Residual(branch, shortcut), nn.ReLU(inplace=True)]
+            inputs = 4 * width
     layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, CLASSES)]
     return nn.Sequential(*layers)
 

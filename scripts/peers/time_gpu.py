@@ -15,6 +15,7 @@ from collections.abc import Callable
 UNAVAILABLE = 3
 
 try:
+    import classifiers
     import detectnet
     import fashion
     import recipes
@@ -35,10 +36,15 @@ class Training:
         torch.manual_seed(0)
         self.device = options.device
         self.half_type = HALF_TYPES.get(options.precision)
+        self.network = options.network
         self.detects = options.network == "detectnet"
         if self.detects:
             model = detectnet.DetectNet()
             pixels, targets = recipes.detection_pass(options.batch, options.height, options.width)
+        elif options.network == "resnet50":
+            model = classifiers.resnet50()
+            pixels = torch.randn(options.batch, 3, options.height, options.width)
+            targets = torch.randint(classifiers.CLASSES, (options.batch,))
         else:
             model = fashion.network(options.height, options.width)
             pixels = torch.randn(options.batch, 1, options.height, options.width)
@@ -59,6 +65,8 @@ class Training:
             return torch.optim.Adam(
                 weights, 1e-4, weight_decay=1e-6, fused=True, capturable=capturable
             )
+        if self.network == "resnet50":
+            return torch.optim.SGD(weights, 0.1, 0.9, weight_decay=1e-4, fused=True)
         return torch.optim.SGD(weights, 0.05, 0.9, weight_decay=5e-4, nesterov=True, fused=True)
 
     def _loss(self, pixels: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -117,7 +125,7 @@ def time_mode(options: argparse.Namespace, mode: str) -> dict[str, object]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", choices=("detectnet", "fashion"))
+    parser.add_argument("network", choices=("detectnet", "fashion", "resnet50"))
     parser.add_argument("modes", nargs="+", choices=MODES)
     parser.add_argument("--precision", choices=("fp32", "tf32", *HALF_TYPES), default="tf32")
     for name in ("--batch", "--height", "--width"):
