@@ -50,13 +50,25 @@ void cpu_merge(const kernel_call *call)
     cpu_parallel(sums->type == DTYPE_FIXED64 ? add_fixed : add_floats, call, shape_count(sums), 1);
 }
 
+/* fixed_to_double's result, for which AVX2 has no instruction. Each half of the integer is put into
+ * the low bits of a large constant, and only their last sum rounds. */
+PORTABLE double fixed_by_halves(int64_t value)
+{
+    uint64_t halves[] = {(((uint64_t)value >> 32) ^ 0x80000000) | double_bits(0x1p52),
+                         ((uint64_t)value & 0xffffffff) | double_bits(0x1p20)};
+    double high, low;
+    memcpy(&high, &halves[0], sizeof high);
+    memcpy(&low, &halves[1], sizeof low);
+    return (high - (0x1p52 + 0x1p31 + 0x1p20)) + low;
+}
+
 /* out = sums[start ...] * scale. */
 PORTABLE void read_sums(float *out, const tensor *sums, int64_t start, int64_t count, double scale)
 {
     if (sums->shape.type == DTYPE_FIXED64) {
         const int64_t *fixed = (const int64_t *)sums->data + start;
         for (int64_t i = 0; i < count; i++)
-            out[i] = (float)(fixed_to_double(fixed[i]) * scale);
+            out[i] = (float)(fixed_by_halves(fixed[i]) * scale);
     } else {
         const float *floats = (const float *)sums->data + start;
         for (int64_t i = 0; i < count; i++)
@@ -70,21 +82,40 @@ size_t cpu_squared_norm_workspace(const kernel_call *call, int threads)
     return sizeof(double[REDUCTION_PARTS]);
 }
 
+PORTABLE double sum_squares(const float *values, int64_t count)
+{
+    /* Few enough to stay in registers. */
+    enum { SUMS = 32 };
+    double squares[SUMS] = {0}, sum = 0;
+    int64_t start = 0;
+    for (; start + SUMS <= count; start += SUMS)
+#pragma GCC unroll 32
+        for (int i = 0; i < SUMS; i++)
+            squares[i] += (double)values[start + i] * values[start + i];
+    for (int i = 0; i < SUMS; i++)
+        sum += squares[i];
+    for (; start < count; start++)
+        sum += (double)values[start] * values[start];
+    return sum;
+}
+
 VECTORIZED static void square_parts(const kernel_call *call, work_range range)
 {
-    int64_t total = shape_count(&call->in[0].shape);
+    enum { BLOCK = 4 * TILE };
+    const tensor *sums = &call->in[0];
+    int64_t total = shape_count(&sums->shape);
     for (int64_t part = range.begin; part < range.end; part++) {
-        double squares[TILE] = {0}, sum = 0;
+        double sum = 0;
         int64_t end = part_start(total, REDUCTION_PARTS, part + 1);
-        for (int64_t start = part_start(total, REDUCTION_PARTS, part); start < end; start += TILE) {
-            float values[TILE];
-            int64_t count = min_i64(TILE, end - start);
-            read_sums(values, &call->in[0], start, count, 1);
-            for (int64_t i = 0; i < count; i++)
-                squares[i] += (double)values[i] * values[i];
+        for (int64_t start = part_start(total, REDUCTION_PARTS, part); start < end;
+             start += BLOCK) {
+            float converted[BLOCK];
+            int64_t count = min_i64(BLOCK, end - start);
+            bool fixed = sums->shape.type == DTYPE_FIXED64;
+            if (fixed)
+                read_sums(converted, sums, start, count, 1);
+            sum += sum_squares(fixed ? converted : (const float *)sums->data + start, count);
         }
-        for (int i = 0; i < TILE; i++)
-            sum += squares[i];
         ((double *)call->workspace)[part] = sum;
     }
 }
