@@ -24,7 +24,8 @@ void arguments_print_help(FILE *out)
         "[--caffe-log] "
         "[--net FILE] [--weights FILE]\n"
         "  trainer plan CONFIG [section.key=value ...] [--ranks R] [--gpu NAME] [--fresh] "
-        "[--json]\n"
+        "[--json] [--step-time T] [--link SPEED] [--latency T] [--node-ranks G] "
+        "[--node-link SPEED]\n"
         "  [mpirun -np R] trainer check CONFIG [section.key=value ...] [--fresh] [--json]\n"
         "  [mpirun -np R] trainer bench CONFIG [section.key=value ...] [--only PART | --ops] "
         "[--seconds N] [--json]\n"
@@ -44,7 +45,13 @@ void arguments_print_help(FILE *out)
         "  --weights FILE  use these instead of the run's own weights or model.weights\n"
         "                  (for import, the weights that training starts from)\n"
         "  --json          print the results as JSON\n"
-        "  --ranks R       plan for this many ranks\n"
+        "  --ranks R       plan for this many ranks, and estimate the efficiency of 8 to 1,024\n"
+        "  --step-time T   for that estimate: a step of one rank alone, such as 120ms\n"
+        "  --link SPEED    from a node to the others, such as 100Gb/s or 12.5GB/s\n"
+        "  --latency T     of that link, such as 10us\n"
+        "  --node-ranks G  the GPUs or other ranks on each node\n"
+        "  --node-link SPEED\n"
+        "                  between the ranks of a node\n"
         "  --gpu NAME      plan for a card that need not be here, such as t4, a100 or h100\n"
         "  --draw TO       draw the boxes into PNG files in the folder TO, or into TO.png\n"
         "  --quick         check every kernel, but in few and small cases\n"
@@ -100,6 +107,11 @@ static const option options[] = {
     {"--counts", OF(BENCH), offsetof(arguments, counts), NULL},
     {"--seconds", OF(BENCH), offsetof(arguments, seconds), "a number"},
     {"--ranks", OF(PLAN), offsetof(arguments, ranks), "a number"},
+    {"--step-time", OF(PLAN), offsetof(arguments, step_time), "a time"},
+    {"--link", OF(PLAN), offsetof(arguments, link), "a speed"},
+    {"--latency", OF(PLAN), offsetof(arguments, latency), "a time"},
+    {"--node-ranks", OF(PLAN), offsetof(arguments, node_ranks), "a number"},
+    {"--node-link", OF(PLAN), offsetof(arguments, node_link), "a speed"},
     {"--gpu", OF(PLAN) | OF(BENCH), offsetof(arguments, gpu), "a card's name"},
     {"--weights", OF(EVAL) | OF(PREDICT) | OF(EXPORT) | OF(IMPORT), offsetof(arguments, weights),
      "a path"},

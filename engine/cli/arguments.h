@@ -26,7 +26,8 @@ typedef struct {
     command command;
     const char *config; /* for import, the solver or the job's folder */
     const char *weights, *draw, *only, *seconds, *ranks, *gpu, *batch_rule, *gpus, *net;
-    const char *output; /* of export */
+    const char *step_time, *link, *latency, *node_ranks, *node_link; /* of plan */
+    const char *output;                                              /* of export */
     bool fresh, json, quick, large, caffe_log, ops, counts;
     device_choice device; /* of selftest */
     int override_count, image_count;

@@ -3,6 +3,7 @@
 #define ENGINE_PLAN_OUTLOOK_H
 
 #include "engine/footprint/host.h"
+#include "engine/plan/scaling/scaling.h"
 #include "engine/plan/shape.h"
 
 #include <stdio.h>
@@ -34,6 +35,7 @@ typedef struct {
     size_t fixed_bytes;  /* the rest of the least size's total */
     int layer_count;
     outlook_layer layers[OUTLOOK_LAYERS]; /* the largest, in order */
+    const scaling_estimate *scaling;      /* the caller's to set, if it is to be printed too */
 } outlook;
 
 /* The job needs its plan. It talks to no other rank. */

@@ -145,6 +145,8 @@ void outlook_print(FILE *out, const outlook *o)
     print_host(out, o);
     print_layers(out, o);
     print_sizes(out, o);
+    if (o->scaling)
+        scaling_print(out, o->scaling);
 }
 
 /* For json_pack's "I". */
@@ -216,7 +218,7 @@ status outlook_print_json(FILE *out, const outlook *o)
     const job *j = o->job;
     const batching *b = &j->batching;
     json_t *all = json_pack(
-        "{so sI sI sI sI sb ss ss si sb si sI si sI si ss sI sI sI so so so}", "device_bytes",
+        "{so sI sI sI sI sb ss ss si sb si sI si sI si ss sI sI sI so so so so}", "device_bytes",
         device_json(&o->cost.device), "host_bytes", whole(o->host.total), "parameter_count",
         (json_int_t)graph_parameter_count(j->graph), "allowance_bytes",
         whole(j->fit.room.allowance_bytes), "available_bytes", whole(o->cost.available_bytes),
@@ -228,6 +230,7 @@ status outlook_print_json(FILE *out, const outlook *o)
         recompute_name(j->plan->recomputed_share > 0 ? j->fit.shape.recompute : RECOMPUTE_NONE),
         "fixed_bytes", whole(o->fixed_bytes), "sample_bytes", whole(o->sample_bytes), "live_bytes",
         whole(j->plan->live_bytes), "host_parts", host_json(&o->host), "largest_layers",
-        layers_json(o), "tables", columns_json(o));
+        layers_json(o), "tables", columns_json(o), "scaling",
+        o->scaling ? scaling_json(o->scaling) : json_null());
     return json_write_line(out, "standard output", all);
 }
