@@ -12,38 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, TRAINER
+from harness import ENVIRONMENT, ROOT, TRAINER
 
 NAMES = ("ash", "elm")
 
 # The namespace's first process. When its input closes, the kernel kills all the others.
-SET_UP = r"""
-mount -t tmpfs none /run
-printf '127.0.0.1 localhost\n10.0.0.1 ash\n10.0.0.2 elm\n' >/run/hosts
-mount --bind /run/hosts /etc/hosts
-for host in ash elm; do
-    mkdir /run/$host
-    touch /run/$host/net /run/$host/uts
-    unshare --net=/run/$host/net --uts=/run/$host/uts hostname $host
-done
-on() { nsenter --net="/run/$1/net" "${@:2}"; }
-on ash ip link add name wire type veth peer name wire netns /run/elm/net
-number=0
-for host in ash elm; do
-    on $host ip address add 10.0.0.$((++number))/24 dev wire
-    on $host ip link set lo up
-    on $host ip link set wire up
-done
-echo ready
-read -r
-"""
-
-# Takes ssh's place: a host, then words for its shell.
-AGENT = """#!/bin/sh
-host=$1
-shift
-exec nsenter --net="/run/$host/net" --uts="/run/$host/uts" sh -c "$*"
-"""
+FIRST = [ROOT / "scripts/lib/two-hosts.sh", "bash", "-c", "echo ready; read -r"]
 
 # Transports that look for hardware take most of a rank's start, and there is none.
 VARIABLES = {
@@ -75,9 +49,7 @@ class Hosts:
         self.folder = folder
         self.variables = dict(VARIABLES)
         self.started = []
-        self.agent = folder / "agent"
-        self.agent.write_text(AGENT)
-        self.agent.chmod(0o755)
+        self.agent = "/run/agent"
 
     def __enter__(self):
         unshare = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net"]
@@ -86,7 +58,7 @@ class Hosts:
         if refusal.returncode:
             pytest.skip(f"namespaces need root and veth: {refusal.stderr.strip()}")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.first = subprocess.Popen([*unshare, "bash", "-ec", SET_UP], env=VARIABLES, **pipes)
+        self.first = subprocess.Popen([*unshare, *FIRST], env=VARIABLES, **pipes)
         assert self.first.stdout.readline() == b"ready\n"
         self.proc = Path(f"/proc/{self.first.pid}")
         self.names = {(self.proc / f"root/run/{name}/net").stat().st_ino: name for name in NAMES}

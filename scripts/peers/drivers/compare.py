@@ -10,8 +10,9 @@ installed when first needed. What it compiles is kept in $TORCHINDUCTOR_CACHE_DI
 build/inductor, so the first run takes much longer than the rest.
 
 Each of these does something else instead, and has its own --help: `--scaling` measures exact mode,
-a second rank, start-up and accumulation, `--input` times the loader, `--memory` compares peak
-memory, `--footprint` checks `trainer plan` against it, and `--recompute` times recomputation.
+a second rank, start-up and accumulation, `--link` the all-reduce on a slow link, `--input` times
+the loader, `--memory` compares peak memory, `--footprint` checks `trainer plan` against it, and
+`--recompute` times recomputation.
 """
 
 from __future__ import annotations

@@ -3,17 +3,23 @@
 Every rank has one thread and one core, and the runs that are compared take turns. Exact mode and
 the second rank are measured on DetectNet and ResNet-18, accumulation on DetectNet and the small
 network, and start-up on all four jobs. With --only, everything is measured on the jobs named.
+
+`--measure apart` adds two separate jobs of one rank, side by side. They share the memory and the
+caches as two ranks do but never wait for each other, so they show what the machine allows.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import shlex
 import statistics
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from common import BenchError, cpu_model, keep_to_cores, plural, run, run_main, spread
@@ -23,6 +29,7 @@ from peaks import MIB
 
 SPLIT_JOBS = ("detectnet", "resnet18")
 ACCUMULATING_JOBS = ("detectnet", "small")
+USUAL_MEASURES = ("exact", "ranks", "accumulation")
 BANNER_END = r"^Output\b"
 FIRST_STEP_END = r"\bstep 1/"
 
@@ -50,6 +57,14 @@ MEASURES = {
     "ranks": Measure(
         "A second rank on a second core, at the same batch for each rank: samples per second",
         ("1 rank", "2 ranks", "of twice"),
+        3,
+        "{:.1%}",
+        "at least 90%",
+        lambda share: share >= 0.9,
+    ),
+    "apart": Measure(
+        "Two separate jobs of 1 rank, side by side, against 2 ranks: samples per second",
+        ("both jobs", "2 ranks", "of those"),
         3,
         "{:.1%}",
         "at least 90%",
@@ -97,22 +112,47 @@ class Row:
         return MEASURES[self.measure].is_met(self.result)
 
 
-def take_turns(job: Job, options: argparse.Namespace) -> Runs:
-    share = job.batch // 2
-    # Ranks, batch, accumulation and grain.
+def train_apart(job: Job, options: argparse.Namespace, settings: list[str]) -> Outcome:
+    """The outcome of one of the two jobs, with the speed of both."""
+
+    def train_on(core: int) -> Outcome:
+        os.sched_setaffinity(0, {core})  # of this thread, and so of what it starts
+        return train(job, 1, 1, options, *settings)
+
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(train_on, os.sched_getaffinity(0))
+    return replace(one, summary={**one.summary, "samples_per_second": one.speed + other.speed})
+
+
+def variants_of(job: Job, options: argparse.Namespace) -> dict[str, tuple[int, int, int, int]]:
+    """Ranks, batch, accumulation and grain."""
+    share, wanted = job.batch // 2, options.measure
     variants = {"2 ranks": (2, job.batch, job.accumulation, 0)}
-    if options.only or job.name in SPLIT_JOBS:
+    splits = options.only or job.name in SPLIT_JOBS
+    if splits and "exact" in wanted:
         variants["exact"] = (2, job.batch, job.accumulation, share)
+    if splits and "ranks" in wanted:
         variants["1 rank"] = (1, share, job.accumulation, 0)
-    if options.only or job.name in ACCUMULATING_JOBS:
+    if splits and "apart" in wanted:
+        variants["apart"] = (1, share, job.accumulation, 0)
+    if (options.only or job.name in ACCUMULATING_JOBS) and "accumulation" in wanted:
         variants["1 pass"] = (2, job.batch, 1, 0)
         variants["10 passes"] = (2, job.batch, 10, 0)
+    return variants
+
+
+def take_turns(job: Job, options: argparse.Namespace) -> Runs:
+    share = job.batch // 2
+    variants = variants_of(job, options)
     runs: Runs = {name: [] for name in variants}
     for repeat in range(1, options.repeats + 1):
         for name, (ranks, batch, passes, grain) in variants.items():
             settings = [f"train.batch_size={batch}", f"train.batch_accumulation={passes}"]
             settings += [f"train.exact_grain={grain}", "run.threads=1"]
-            outcome = train(job, ranks, 1, options, *settings)
+            if name == "apart":
+                outcome = train_apart(job, options, settings)
+            else:
+                outcome = train(job, ranks, 1, options, *settings)
             if (size := outcome.summary["pass_size"]) != share:
                 raise BenchError(f"{job.title}, {name}: a pass has {size} samples, not {share}")
             runs[name].append(outcome)
@@ -141,11 +181,13 @@ def rows_of(job: Job, runs: Runs) -> list[Row]:
         for banner, end, outcome in zip(banners, ends, usual, strict=True)
     ]
     rows = [Row("start", job.name, job.label, banners, ends, statistics.median(starts))]
+    speed = attrgetter("speed")
     if "exact" in runs:
-        rows += [
-            compare("exact", ("2 ranks", "exact"), lambda o: o.speed, lambda a, b: a / b - 1),
-            compare("ranks", ("1 rank", "2 ranks"), lambda o: o.speed, lambda a, b: b / (2 * a)),
-        ]
+        rows.append(compare("exact", ("2 ranks", "exact"), speed, lambda a, b: a / b - 1))
+    if "1 rank" in runs:
+        rows.append(compare("ranks", ("1 rank", "2 ranks"), speed, lambda a, b: b / (2 * a)))
+    if "apart" in runs:
+        rows.append(compare("apart", ("apart", "2 ranks"), speed, lambda a, b: b / a))
     if "1 pass" in runs:
         pair = ("1 pass", "10 passes")
         rows += [
@@ -174,8 +216,15 @@ def format_measure(measure: Measure, rows: list[Row]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench --scaling", description=__doc__)
     parser.add_argument("--scaling", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--measure",
+        action="append",
+        choices=[*USUAL_MEASURES, "apart"],
+        help="this, beside start-up; may be repeated (all but apart)",
+    )
     add_job_options(parser)
     options = parser.parse_intermixed_args()
+    options.measure = options.measure or USUAL_MEASURES
     jobs = chosen_jobs(parser, options)
     if not options.steps:  # one of DetectNet's steps is long enough to time
         jobs = [replace(job, steps=2) if job.name == "detectnet" else job for job in jobs]
@@ -193,7 +242,8 @@ def main() -> int:
         print(f"trainer's overrides: {shlex.join(options.overrides)}")
     print(f"Medians of {plural(options.repeats, 'run')}. Spread is range over median.")
     for name, measure in MEASURES.items():
-        print("\n" + format_measure(measure, [row for row in rows if row.measure == name]))
+        if own := [row for row in rows if row.measure == name]:
+            print("\n" + format_measure(measure, own))
     return 0
 
 
