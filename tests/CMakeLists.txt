@@ -57,7 +57,7 @@ if(CUDA_ENABLED)
 else()
   add_python_test(simulated_gpu tests/e2e tests/scripts -m cuda)
 endif()
-foreach(area checkpoint cluster compile counts footprint fuzz install plan report watch export lmdb
-    tune caffe/import caffe/network caffe/solver caffe/text caffe/weights)
+foreach(area checkpoint cluster comm compile counts footprint fuzz install plan report watch export
+    lmdb tune caffe/import caffe/network caffe/solver caffe/text caffe/weights)
   add_subdirectory(${area})
 endforeach()

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "kernels/host/narrow.h"
 #include "tests/sim/libraries/nccl/state.h"
 
 namespace sim::nccl
@@ -23,13 +24,26 @@ template <typename T> T combine(T a, T b, ncclRedOp_t op)
 template <typename T> void reduce(void *result, const std::vector<message> &parts, const call &c)
 {
     T *out = static_cast<T *>(result);
-    std::memcpy(out, parts[0].data() + sizeof c, c.count * sizeof(T));
+    std::memcpy(result, parts[0].data() + sizeof c, c.count * sizeof(T));
     for (size_t rank = 1; rank < parts.size(); rank++) {
         const T *part = reinterpret_cast<const T *>(parts[rank].data() + sizeof c);
         for (int64_t i = 0; i < c.count; i++)
             out[i] = combine(out[i], part[i], static_cast<ncclRedOp_t>(c.op));
     }
 }
+
+/* It rounds after each addition, as each rank of a ring does. */
+struct bfloat16 {
+    uint16_t bits;
+
+    explicit bfloat16(double value) : bits(narrow_from_double(value, DTYPE_BF16))
+    {
+    }
+    operator double() const
+    {
+        return narrow_to_double(bits, DTYPE_BF16);
+    }
+};
 
 struct element_type {
     ncclDataType_t type;
@@ -44,9 +58,10 @@ template <typename T> constexpr element_type row(ncclDataType_t type, const char
 }
 
 constexpr element_type element_types[] = {
-    row<int32_t>(ncclInt32, "int32"),   row<uint32_t>(ncclUint32, "uint32"),
-    row<int64_t>(ncclInt64, "int64"),   row<uint64_t>(ncclUint64, "uint64"),
-    row<float>(ncclFloat32, "float32"), row<double>(ncclFloat64, "float64"),
+    row<int32_t>(ncclInt32, "int32"),        row<uint32_t>(ncclUint32, "uint32"),
+    row<int64_t>(ncclInt64, "int64"),        row<uint64_t>(ncclUint64, "uint64"),
+    row<float>(ncclFloat32, "float32"),      row<double>(ncclFloat64, "float64"),
+    row<bfloat16>(ncclBfloat16, "bfloat16"),
 };
 
 const element_type *find_type(int type)
