@@ -113,9 +113,20 @@ static status submit(device_stream *s, work w)
     return OK;
 }
 
+/* An ordinary thread that wakes soon gets a core from one that computes. Among real-time threads,
+ * as under chrt, that takes a higher priority. A refusal costs only speed. */
+static void put_first(pthread_t thread)
+{
+    int policy;
+    struct sched_param param;
+    if (pthread_getschedparam(thread, &policy, &param) == 0 &&
+        (policy == SCHED_FIFO || policy == SCHED_RR))
+        (void)pthread_setschedprio(thread, param.sched_priority + 1);
+}
+
 static status stream_create(device_stream **out, backend *be, bool urgent)
 {
-    (void)be, (void)urgent;
+    (void)be;
     *out = NULL;
     device_stream *s = malloc(sizeof *s);
     if (!s)
@@ -130,6 +141,8 @@ static status stream_create(device_stream **out, backend *be, bool urgent)
         return fail(ERR_RUNTIME, "cannot start a compute thread: %s; lower run.threads",
                     strerror(error));
     }
+    if (urgent)
+        put_first(s->thread);
     *out = s;
     return OK;
 }

@@ -23,7 +23,7 @@ __attribute__((noreturn)) static void give_up(const char *condition, int line)
 static float value_of(int rank, int64_t index)
 {
     uint32_t bits = rng_bits((uint64_t)rank + 1, (uint32_t)index);
-    return (float)((int32_t)bits / 256) / (float)(1 << (bits & 7));
+    return ((float)(bits >> 8) - 0x1p23F) / (float)(1 << (bits & 7));
 }
 
 static int64_t fixed_of(int rank, int64_t index)
