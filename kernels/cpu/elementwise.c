@@ -39,19 +39,20 @@ void cpu_normalize(const kernel_call *call)
 VECTORIZED static void dropout_range(const kernel_call *call, work_range range)
 {
     const dropout_params *p = &call->params.dropout;
+    const bool whole_samples = p->whole_samples;
     int64_t size = shape_sample_count(&call->in[0].shape);
     float rate = (float)p->rate, scale = (float)(1 / (1 - p->rate));
-    uint32_t mask = dropout_element_mask(p);
     for (int64_t n = range.begin / size; n * size < range.end; n++) {
         uint64_t key = dropout_sample_key(p, call->pass, n);
         const float *x = (const float *)call->in[0].data + n * size;
         float *y = (float *)call->out[0].data + n * size;
         int32_t begin = (int32_t)max_i64(range.begin - n * size, 0);
         int32_t end = (int32_t)min_i64(range.end - n * size, size);
+        bool keeps_all = dropout_keeps(key, 0, rate);
         INDEPENDENT
         for (int32_t i = begin; i < end; i++) {
             float kept = x[i] * scale;
-            y[i] = dropout_keeps(key, (uint32_t)i & mask, rate) ? kept : 0;
+            y[i] = (whole_samples ? keeps_all : dropout_keeps(key, (uint32_t)i, rate)) ? kept : 0;
         }
     }
 }

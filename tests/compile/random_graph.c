@@ -167,10 +167,21 @@ static tensor_id inception(builder *b, tensor_id x)
     return add(b, ends);
 }
 
+/* x times factors that come from a pool over all of its pixels, in ways that graph_fuse groups. */
+static tensor_id excite(builder *b, tensor_id x)
+{
+    graph_node pool = {.op = draw(b, 2) ? &op_avg_pool : &op_max_pool,
+                       .params.pool.window = {{HEIGHT, WIDTH}, {1, 1}, {0, 0}, {1, 1}}};
+    bool averages = pool.op == &op_avg_pool;
+    pool.inputs[0] = activation(b, averages || draw(b, 3) ? norm(b, x) : conv(b, x, 5));
+    tensor_id factors = conv(b, add(b, pool), channels_of(b, x));
+    return add(b, (graph_node){.op = &op_mul, .inputs = {averages ? pool.inputs[0] : x, factors}});
+}
+
 static tensor_id layer(builder *b, tensor_id x)
 {
     graph_node node = {.inputs = {x}};
-    switch (channels_of(b, x) > MOST_CHANNELS ? 0 : draw(b, 20)) {
+    switch (channels_of(b, x) > MOST_CHANNELS ? 0 : draw(b, 21)) {
     case 0:
         return conv(b, x, 1 + draw(b, 12));
     case 1:
@@ -220,6 +231,8 @@ static tensor_id layer(builder *b, tensor_id x)
         break;
     case 17:
         return inception(b, x);
+    case 18:
+        return excite(b, x);
     default:
         return activation(b, norm(b, conv(b, x, 1 + draw(b, 12))));
     }

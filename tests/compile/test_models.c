@@ -100,8 +100,8 @@ static void detectnet_keeps_bits_and_bytes_where_it_can(void **state)
     (void)state;
     model m = model_open(CONFIG("kitti"), NULL, 1);
     plan *p = plan_of(&m, RECOMPUTE_NONE);
-    /* A ReLU before a pool: a bit for each of 64x192x624. */
-    assert_int_equal(kept_by(p, "conv1/7x7_s2"), 64 * 192 * 624 / 8);
+    /* A ReLU before a pool: its gradient goes by the pool's output. */
+    assert_int_equal(kept_by(p, "conv1/7x7_s2"), 0);
     /* The pool's output, which the LRN's gradient reads, and a byte for each tap. */
     assert_int_equal(kept_by(p, "pool1/3x3_s2"), 64 * 96 * 312 * (4 + 1));
     /* A branch lives in its block's output. */

@@ -7,7 +7,7 @@ endforeach()
 
 # The vector code again, for the narrower instruction sets. The first leaves convolutions to oneDNN.
 foreach(set SSE41 AVX2)
-  foreach(name activation batch_norm conv lrn pool)
+  foreach(name activation batch_norm conv groups lrn pool)
     if(NOT TRAINER_SANITIZE AND (set STREQUAL SSE41 OR name STREQUAL conv))
       add_test(NAME op_${name}_${set} COMMAND test_op_${name})
       set_tests_properties(op_${name}_${set} PROPERTIES ENVIRONMENT DNNL_MAX_CPU_ISA=${set})

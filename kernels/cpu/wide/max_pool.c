@@ -146,12 +146,30 @@ typedef struct {
     cursor start;
 } pooling;
 
+/* A strided run skips pixels, which the processor's own prefetching does not follow: with 192
+ * channels this saves a third of the time. `ahead` leads to a later pixel of the run. */
+PORTABLE void fetch_run(cursor at, const sources *from, pool_mode mode, int64_t ahead,
+                        int64_t stride, int64_t c)
+{
+    fetch_group(at.to, c + ahead);
+    if (mode == NORM_SHARES)
+        fetch_group(at.x, c + ahead);
+    if (mode >= SHARES)
+        fetch_group(at.read, from->items[0].value + c + AHEAD_FLOATS);
+    for (int64_t k = 0; mode < SHARES && k < stride; k++)
+        fetch_group(at.read, from->items[from->count - 1].value + c * stride + k * GROUP_LANES +
+                                 AHEAD_FLOATS);
+}
+
 /* Writes `count` pixels, as far apart as makes them share a list. */
 PORTABLE void write_run(const pooling *p, const sources *from, pool_mode mode, int64_t pixel,
                         int64_t count)
 {
     const bool back = mode >= SHARES;
     const int64_t channels = p->read.shape.dims[AXIS_C], stride = p->w.stride[1];
+    const bool fetches = stride > 1 && channels > GROUP_LANES && from->count > 0;
+    const int64_t ahead =
+        ceil_div(AHEAD_FLOATS, channels) * (back ? stride : 1) * tensor_pitch(&p->written);
     for (int64_t k = 0; k < count; k++) {
         int64_t own = pixel + (back ? k * stride : k), moved = back ? k : k * stride, c = 0;
         cursor at = p->start;
@@ -159,8 +177,11 @@ PORTABLE void write_run(const pooling *p, const sources *from, pool_mode mode, i
         at.read = cpu_pixel(&p->read, moved);
         at.taps = at.taps ? at.taps + (back ? moved : own) * channels : NULL;
         at.x = mode == NORM_SHARES ? at.x + own * channels : NULL;
-        for (; c + GROUP_LANES <= channels; c += GROUP_LANES)
+        for (; c + GROUP_LANES <= channels; c += GROUP_LANES) {
+            if (fetches)
+                fetch_run(at, from, mode, ahead, stride, c);
             write_vectors(at, from, mode, GROUP, c, LANES);
+        }
         for (; c < channels; c += LANES)
             write_vectors(at, from, mode, 1, c, channels - c);
     }

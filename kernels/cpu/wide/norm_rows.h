@@ -57,7 +57,6 @@ PORTABLE void move_to(loop *p, int64_t first, int64_t end)
  * asks for as many bytes as it takes, in the order of memory. */
 PORTABLE void fetch_rows(const loop *p, rows of, int64_t c)
 {
-    enum { AHEAD_FLOATS = 512 };
     fetch_group(of.data, (p->row[0] + GROUP) * of.pitch + GROUP * c + AHEAD_FLOATS);
 }
 
