@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/text.h"
+#include "kernels/cpu/conv/method.h"
 #include "kernels/cpu/wide/wide.h"
 #include "kernels/host/host.h"
 
@@ -32,7 +33,7 @@ void cpu_zero_padding(const tensor *t, const kernel_call *call)
 }
 
 /* Rises whenever a kernel rounds otherwise, so that a run which continues here is told. */
-enum { KERNEL_REVISION = 2 };
+enum { KERNEL_REVISION = 3 };
 
 #define CONVOLUTION                                                                                \
     .takes_slices = cpu_conv_is_own, .workspace = cpu_conv_workspace, .create = cpu_conv_create,   \
@@ -141,6 +142,7 @@ void backend_init_cpu(backend *be)
 {
     host_backend_init(be, &table);
     be->name = "cpu";
+    be->takes_fusion = cpu_takes_fusion;
     be->generates_code = generates_code;
     be->measure_peak_flops = measure_peak_flops;
     char line[100];

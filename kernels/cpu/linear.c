@@ -30,12 +30,16 @@ static status backward_weights(const kernel_call *call, int64_t samples)
     int64_t outputs = call->out[0].shape.dims[0], inputs = shape_sample_count(&call->out[0].shape);
     const float *dy = call->in[0].data;
     TRY_DNNL(dnnl_sgemm('T', 'N', outputs, inputs, samples, 1, dy, outputs, call->in[1].data,
-                        inputs, 0, call->out[0].data, inputs));
-    if (tensor_present(&call->out[1])) {
-        float *dbias = memset(call->out[1].data, 0, (size_t)outputs * sizeof *dbias);
+                        inputs, call->params.conv.adds, call->out[0].data, inputs));
+    float *dbias = call->out[1].data;
+    for (int64_t first = 0; dbias && first < outputs; first += TILE) {
+        float sums[TILE] = {0};
+        int64_t count = min_i64(TILE, outputs - first);
         for (int64_t n = 0; n < samples; n++)
-            for (int64_t o = 0; o < outputs; o++)
-                dbias[o] += dy[n * outputs + o];
+            for (int64_t o = 0; o < count; o++)
+                sums[o] += dy[n * outputs + first + o];
+        for (int64_t o = 0; o < count; o++)
+            dbias[first + o] = call->params.conv.adds ? dbias[first + o] + sums[o] : sums[o];
     }
     return OK;
 }

@@ -86,6 +86,44 @@ static void depthwise(void **state)
         check_kernels(conv((size4){2, 6 + i % 3, 9 + i, channels}, channels,
                            window_square(kernel, stride, pad, 1), channels, i % 3 == 1));
     }
+    /* The most padding, so that dy is wider than x; and rows of several whole runs. */
+    for (int i = 0; i < 4; i++) {
+        int kernel = i % 2 ? 5 : 3;
+        check_kernels(conv((size4){1, 3, 30 + i, 16}, 16,
+                           window_square(kernel, 1 + i / 2, kernel - 1, 1), 16, true));
+    }
+}
+
+/* Few channels: rows above and below the image, several runs to a row, columns that no patch uses.
+ */
+static void stems(void **state)
+{
+    (void)state;
+    check_kernels(conv((size4){3, 5, 14, 1}, 32, window_square(3, 1, 1, 1), 1, true));
+    check_kernels(conv((size4){1, 4, 271, 3}, 16, window_square(7, 2, 3, 1), 1, false));
+    check_kernels(
+        conv((size4){2, 9, 53, 2}, 48, (window){{2, 3}, {1, 4}, {3, 0}, {3, 1}}, 1, true));
+    check_kernels(conv((size4){2, 3, 13, 4}, 16, window_square(1, 1, 0, 1), 1, true));
+}
+
+/* Each count of rows that is left over from whole blocks, with one to five vectors of columns. */
+static void blocks_of_products(void **state)
+{
+    (void)state;
+    for (int i = 1; i <= 20; i++)
+        check_kernels(
+            conv((size4){1, 1, i, 4 * i + 1}, 85 - 4 * i, window_square(1, 1, 0, 1), 1, i % 2));
+    check_kernels(conv((size4){1, 13, 23, 24}, 300, window_square(1, 1, 0, 1), 1, true));
+}
+
+/* The input's gradient, where strips end inside a row and a sample, and some pixels are under no
+ * tap. */
+static void strided(void **state)
+{
+    (void)state;
+    check_kernels(conv((size4){3, 14, 17, 40}, 9, window_square(3, 2, 1, 1), 1, true));
+    check_kernels(conv((size4){2, 24, 26, 17}, 8, window_square(2, 3, 0, 1), 1, false));
+    check_kernels(conv((size4){2, 9, 11, 8}, 5, window_square(3, 1, 5, 2), 1, false));
 }
 
 static void linear(void **state)
@@ -101,10 +139,17 @@ static void linear(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(plain),     cmocka_unit_test(grouped_and_depthwise),
-        cmocka_unit_test(dilated),   cmocka_unit_test(random_geometry),
-        cmocka_unit_test(wide),      cmocka_unit_test(winograd),
-        cmocka_unit_test(depthwise), cmocka_unit_test(linear),
+        cmocka_unit_test(plain),
+        cmocka_unit_test(grouped_and_depthwise),
+        cmocka_unit_test(dilated),
+        cmocka_unit_test(random_geometry),
+        cmocka_unit_test(wide),
+        cmocka_unit_test(winograd),
+        cmocka_unit_test(depthwise),
+        cmocka_unit_test(stems),
+        cmocka_unit_test(blocks_of_products),
+        cmocka_unit_test(strided),
+        cmocka_unit_test(linear),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,14 +4,15 @@
 static const conv_method *own_method(const kernel_call *call)
 {
 #ifdef __x86_64__
-    static const conv_method *const methods[][3] = {
-        {&depthwise_avx2, &winograd_avx2, &products_avx2},
-        {&depthwise_avx512, &winograd_avx512, &products_avx512},
-    };
+#define BY_SET(name)                                                                               \
+    {                                                                                              \
+        &name##_avx2, &name##_avx512                                                               \
+    }
+    static const conv_method *const methods[][2] = {CONV_METHODS(BY_SET)};
     vector_set set = cpu_vector_set();
-    for (size_t i = 0; set != VECTORS_BASELINE && i < COUNT_OF(*methods); i++)
-        if (methods[set - VECTORS_AVX2][i]->suits(call))
-            return methods[set - VECTORS_AVX2][i];
+    for (size_t i = 0; set != VECTORS_BASELINE && i < COUNT_OF(methods); i++)
+        if (methods[i][set - VECTORS_AVX2]->suits(call))
+            return methods[i][set - VECTORS_AVX2];
 #else
     (void)call;
 #endif
@@ -21,6 +22,16 @@ static const conv_method *own_method(const kernel_call *call)
 bool cpu_conv_is_own(const kernel_call *call)
 {
     return own_method(call) != NULL;
+}
+
+status cpu_takes_fusion(bool *out, backend *be, const kernel_call *call)
+{
+    (void)be;
+    bool data = call->kind == KERNEL_CONV_DATA;
+    const conv_method *method = data || call->kind == KERNEL_CONV_WEIGHTS ? own_method(call) : NULL;
+    *out = call->kind == KERNEL_LINEAR_WEIGHTS ||
+           (method && (data ? method->ends_input : method->adds_filter));
+    return OK;
 }
 
 size_t cpu_conv_workspace(const kernel_call *call, int threads)

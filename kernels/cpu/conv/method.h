@@ -2,6 +2,7 @@
 #ifndef KERNELS_CPU_CONV_METHOD_H
 #define KERNELS_CPU_CONV_METHOD_H
 
+#include "kernels/backend.h"
 #include "kernels/cpu/cpu.h"
 
 /* One of our own. Any image may be a slice. */
@@ -9,11 +10,19 @@ typedef struct {
     bool (*suits)(const kernel_call *call); /* it can run the call, and should */
     size_t (*workspace)(const kernel_call *call, int threads);
     void (*run)(const kernel_call *call);
+    /* The fused calls that it takes: an addend and a gate for dx, and a dw that adds. Each gives
+     * the bits of the separate calls. */
+    bool ends_input, adds_filter;
 } conv_method;
 
-/* wide/ is compiled once for each of these instruction sets. */
-extern const conv_method depthwise_avx2, winograd_avx2, products_avx2;
-extern const conv_method depthwise_avx512, winograd_avx512, products_avx512;
+/* wide/ is compiled once for each of these instruction sets. The first that suits a call runs it.
+ */
+#define CONV_METHODS(each)                                                                         \
+    each(depthwise), each(winograd), each(stem), each(products), each(filter_sums), each(scatter)
+#define IN_BOTH_SETS(name) name##_avx2, name##_avx512
+extern const conv_method CONV_METHODS(IN_BOTH_SETS);
+
+status cpu_takes_fusion(bool *out, backend *be, const kernel_call *call);
 
 /* oneDNN takes the rest, if it is dense. */
 status library_conv_create(void **state, size_t *workspace_bytes, const kernel_call *call);

@@ -14,8 +14,9 @@ endfunction()
 
 add_vector_set(baseline 4)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-  set(convolutions conv/bias.c conv/depthwise.c conv/multiply.c conv/products.c conv/tiles.c
-    conv/winograd.c)
+  set(convolutions bias.c depthwise.c filter_sums.c multiply.c products.c scatter.c stem.c strips.c
+    tiles.c winograd.c)
+  list(TRANSFORM convolutions PREPEND conv/)
   set_source_files_properties(${convolutions} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
   add_vector_set(avx2 8 SOURCES ${convolutions} OPTIONS -mavx2 -mfma)
   add_vector_set(avx512 16 SOURCES ${convolutions} OPTIONS -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)

@@ -1,26 +1,32 @@
 #include "kernels/cpu/wide/conv/shared.h"
 
-#include <omp.h>
-
 /* Short runs of pixels are summed first, which keeps the rounding small. */
 enum { RUN_PIXELS = 32 };
 
-void WIDE(sum_pixels)(float *sums, const tensor *image)
+void WIDE(add_rows)(float *sums, const float *from, int64_t from_row, int64_t rows, int64_t columns)
 {
-    const int64_t channels = image->shape.dims[AXIS_C], pitch = tensor_pitch(image);
-    const int64_t pixels = image->shape.dims[AXIS_N] * shape_area(&image->shape);
-    int64_t vectors = ceil_div(channels, LANES), threads = omp_get_num_threads(),
-            thread = omp_get_thread_num();
-    int64_t begin = part_start(vectors, threads, thread) * LANES,
-            end = min_i64(part_start(vectors, threads, thread + 1) * LANES, channels);
-    for (int64_t first = 0; first < pixels; first += RUN_PIXELS)
-        for (int64_t c = begin; c < end; c += LANES) {
-            const float *from = cpu_pixel(image, first) + c;
+    for (int64_t first = 0; first < rows; first += RUN_PIXELS)
+        for (int64_t c = 0; c < columns; c += LANES) {
             vector sum = {0};
-            for (int64_t i = 0; i < min_i64(RUN_PIXELS, pixels - first); i++)
-                sum += load_some(from + i * pitch, end - c);
-            if (first)
-                sum += load_some(sums + c, end - c);
-            store_some(sums + c, sum, end - c);
+            for (int64_t i = first; i < min_i64(first + RUN_PIXELS, rows); i++)
+                sum += load_some(from + i * from_row + c, columns - c);
+            store_some(sums + c, load_some(sums + c, columns - c) + sum, columns - c);
         }
+}
+
+void WIDE(write_bias)(const kernel_call *call)
+{
+    const tensor *dy = &call->in[0];
+    const int64_t channels = dy->shape.dims[AXIS_C],
+                  pixels = dy->shape.dims[AXIS_N] * shape_area(&dy->shape);
+    float *dbias = call->out[1].data;
+    work_range own = own_share(dbias ? ceil_div(channels, LANES) : 0);
+    const int64_t end = min_i64(own.end * LANES, channels);
+    for (int64_t first = own.begin * LANES; first < end; first += TILE) {
+        float sums[TILE] = {0};
+        int64_t count = min_i64(TILE, end - first);
+        WIDE(add_rows)(sums, cpu_pixel(dy, 0) + first, tensor_pitch(dy), pixels, count);
+        for (int64_t c = 0; c < count; c++)
+            dbias[first + c] = call->params.conv.adds ? dbias[first + c] + sums[c] : sums[c];
+    }
 }

@@ -1,143 +1,179 @@
 #include "kernels/cpu/wide/conv/tiles.h"
 
-/* A square of an image's pixels, of which those in [begin, end) on both axes exist. */
+/* Channels that are done at a time, since a pixel outside the image stands for this many. */
+enum { GROUP = 256 };
+
+/* A tile's place among the tiles. */
 typedef struct {
-    float *data;
-    int64_t corner, row, column; /* in floats: where it starts, and the steps */
-    int64_t begin[2], end[2];
-    bool whole;
-} square;
+    int64_t sample, down, across;
+} tile_place;
 
-PORTABLE square square_at(const tensor *image, const tiling *t, int64_t index, int side,
-                          const int pad[2])
+static tile_place place_of(const tiling *t, int64_t index)
 {
-    const int64_t *dims = image->shape.dims;
-    int64_t n = index / t->across / t->down;
-    int64_t at[2] = {index / t->across % t->down * t->reach - pad[0],
-                     index % t->across * t->reach - pad[1]};
-    square s = {.data = image->data, .column = tensor_pitch(image), .whole = true};
-    s.row = s.column * dims[AXIS_W];
-    s.corner = (n * dims[AXIS_H] + at[0]) * s.row + at[1] * s.column;
-    for (int axis = 0; axis < 2; axis++) {
-        s.begin[axis] = max_i64(-at[axis], 0);
-        s.end[axis] = min_i64(dims[AXIS_H + axis] - at[axis], side);
-        s.whole &= s.begin[axis] == 0 && s.end[axis] == side;
-    }
-    return s;
+    return (tile_place){index / t->across / t->down, index / t->across % t->down,
+                        index % t->across};
 }
 
-PORTABLE float *square_pixel(const square *s, int64_t r, int64_t c)
+PORTABLE void step_place(tile_place *p, const tiling *t)
 {
-    return s->data + (s->corner + r * s->row + c * s->column);
-}
-
-/* One vector of each pixel, and where the tile's values are: in the image, or at its edge in
- * `spare`, with zeros for what is missing. */
-PORTABLE square readable(vector spare[SIDE][SIDE], const square *s, int64_t channel, int64_t left)
-{
-    if (s->whole && left >= LANES)
-        return (square){
-            .data = s->data, .corner = s->corner + channel, .row = s->row, .column = s->column};
-    for (int64_t r = s->begin[0]; r < s->end[0]; r++)
-        for (int64_t c = s->begin[1]; c < s->end[1]; c++)
-            spare[r][c] = load_some(square_pixel(s, r, c) + channel, left);
-    return (square){.data = (float *)spare, .row = (int64_t)SIDE * LANES, .column = LANES};
-}
-
-void WIDE(transform_input_tile)(float *to, int64_t pitch, const tiling *t, int64_t index)
-{
-    const square s = square_at(t->in, t, index, SIDE, t->pad);
-    const int64_t channels = t->in->shape.dims[AXIS_C];
-    vector spare[SIDE][SIDE], tile[SIDE][SIDE];
-    if (!s.whole)
-        memset(spare, 0, sizeof spare);
-    for (int64_t channel = 0; channel < channels; channel += LANES) {
-        const square from = readable(spare, &s, channel, channels - channel);
-        for (int c = 0; c < SIDE; c++) {
-            UNROLLED
-            for (int r = 0; r < SIDE; r++)
-                tile[r][c] = load(square_pixel(&from, r, c));
-            transform_input(&tile[0][c], SIDE);
-        }
-        for (int64_t r = 0; r < SIDE; r++) {
-            vector row[SIDE];
-            UNROLLED
-            for (int c = 0; c < SIDE; c++)
-                row[c] = tile[r][c];
-            transform_input(row, 1);
-            UNROLLED
-            for (int c = 0; c < SIDE; c++)
-                store(to + (r * SIDE + c) * pitch + channel, row[c]);
-        }
-    }
+    if (++p->across < t->across)
+        return;
+    p->across = 0;
+    p->down = p->down + 1 < t->down ? p->down + 1 : 0;
+    p->sample += p->down == 0;
 }
 
 static const int no_pad[2];
 
-PORTABLE void transform_gradient(float *to, int64_t pitch, const tiling *t, int64_t index,
-                                 int reach)
+/* Where a square of pixels has `channel`, and `outside` for those that the image lacks. So tiles at
+ * an edge, which are most of a small image's, cost no more than the others. */
+PORTABLE void find_pixels(float *pixels[SIDE][SIDE], const tensor *image, const tiling *t,
+                          tile_place at, int side, const int pad[2], int64_t channel,
+                          float *outside)
 {
-    const square s = square_at(t->out, t, index, reach, no_pad);
-    const int64_t channels = t->out->shape.dims[AXIS_C];
-    vector spare[SIDE][SIDE];
-    if (!s.whole)
-        memset(spare, 0, sizeof spare);
-    for (int64_t channel = 0; channel < channels; channel += LANES) {
-        const square from = readable(spare, &s, channel, channels - channel);
-        vector tile[SIDE][SIDE];
+    const int64_t height = image->shape.dims[AXIS_H], width = image->shape.dims[AXIS_W],
+                  pitch = tensor_pitch(image), top = at.down * t->reach - pad[0],
+                  left = at.across * t->reach - pad[1];
+    float *data = image->data;
+    for (int r = 0; r < side; r++) {
+        const uint64_t columns = top + r >= 0 && top + r < height ? (uint64_t)width : 0;
+        const int64_t first = ((at.sample * height + top + r) * width + left) * pitch + channel;
         UNROLLED
-        for (int r = 0; r < reach; r++) {
-            UNROLLED
-            for (int c = 0; c < reach; c++)
-                tile[r][c] = load(square_pixel(&from, r, c));
-        }
-        evaluate_tile(to + channel, pitch, tile, reach, false);
+        for (int c = 0; c < side; c++)
+            pixels[r][c] = (uint64_t)(left + c) < columns ? data + first + c * pitch : outside;
     }
 }
 
-void WIDE(transform_gradient_tile)(float *to, int64_t pitch, const tiling *t, int64_t index)
+PORTABLE void transform_inputs(float *to, int64_t pitch, float *pixels[SIDE][SIDE], int64_t at,
+                               int64_t left)
 {
-    if (t->reach == 4)
-        transform_gradient(to, pitch, t, index, 4);
-    else
-        transform_gradient(to, pitch, t, index, 2);
+    vector tile[SIDE][SIDE];
+    for (int c = 0; c < SIDE; c++) {
+        UNROLLED
+        for (int r = 0; r < SIDE; r++)
+            tile[r][c] = load_some(pixels[r][c] + at, left);
+        transform_input(&tile[0][c], SIDE);
+    }
+    to += at;
+    for (int64_t r = 0; r < SIDE; r++) {
+        vector row[SIDE];
+        UNROLLED
+        for (int c = 0; c < SIDE; c++)
+            row[c] = tile[r][c];
+        transform_input(row, 1);
+        UNROLLED
+        for (int c = 0; c < SIDE; c++)
+            store(to + (r * SIDE + c) * pitch, row[c]);
+    }
 }
 
-PORTABLE void gather_output(const tiling *t, output_panel panel, int64_t index, const float *from,
-                            int64_t pitch, int reach)
+PORTABLE void transform_gradients(float *to, int64_t pitch, float *pixels[SIDE][SIDE], int reach,
+                                  int64_t at, int64_t left)
 {
-    const square s = square_at(t->out, t, index, reach, no_pad);
-    for (int64_t j = 0; j < panel.columns; j += LANES) {
-        int64_t channel = panel.channel + j, left = panel.columns - j;
-        bool whole = s.whole && left >= LANES;
-        vector spare[SIDE][SIDE];
-        const square to =
-            whole ? (square){.data = s.data,
-                             .corner = s.corner + channel,
-                             .row = s.row,
-                             .column = s.column}
-                  : (square){.data = (float *)spare, .row = (int64_t)SIDE * LANES, .column = LANES};
-        vector tile[SIDE][SIDE],
-            bias = panel.bias ? load_some(panel.bias + channel, left) : zeros();
-        gather_tile(tile, from + j, pitch, reach, false);
+    vector tile[SIDE][SIDE];
+    UNROLLED
+    for (int r = 0; r < reach; r++) {
         UNROLLED
-        for (int c = 0; c < reach; c++) {
-            UNROLLED
-            for (int r = 0; r < reach; r++)
-                store(square_pixel(&to, r, c), rectify(tile[r][c] + bias, panel.least));
+        for (int c = 0; c < reach; c++)
+            tile[r][c] = load_some(pixels[r][c] + at, left);
+    }
+    evaluate_tile(to + at, pitch, tile, reach, false);
+}
+
+/* A `side` of SIDE is the input's transform, and a lesser one the gradient's. */
+PORTABLE void transform_tiles(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                              int64_t count, int side)
+{
+    static const float nothing[GROUP];
+    const tensor *image = side == SIDE ? t->in : t->out;
+    const int64_t channels = image->shape.dims[AXIS_C];
+    tile_place at = place_of(t, first);
+    for (int64_t i = 0; i < count; i++, step_place(&at, t))
+        for (int64_t channel = 0; channel < channels; channel += GROUP) {
+            float *pixels[SIDE][SIDE], *tile = to + i * pitch.tile + channel;
+            const int64_t some = min_i64(GROUP, channels - channel);
+            find_pixels(pixels, image, t, at, side, side == SIDE ? t->pad : no_pad, channel,
+                        (float *)nothing);
+            if (side == SIDE)
+                EACH_VECTOR(some, transform_inputs, tile, pitch.point, pixels);
+            else
+                EACH_VECTOR(some, transform_gradients, tile, pitch.point, pixels, side);
         }
-        for (int64_t r = 0; !whole && r < s.end[0]; r++)
-            for (int64_t c = 0; c < s.end[1]; c++)
-                store_some(square_pixel(&s, r, c) + channel, spare[r][c], left);
+}
+
+void WIDE(transform_input_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                                 int64_t count)
+{
+    transform_tiles(to, pitch, t, first, count, SIDE);
+}
+
+void WIDE(transform_gradient_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                                    int64_t count)
+{
+    if (t->reach == 4)
+        transform_tiles(to, pitch, t, first, count, 4);
+    else
+        transform_tiles(to, pitch, t, first, count, 2);
+}
+
+/* One tile's pixels of a panel, and what is done to them last. */
+typedef struct {
+    float *pixels[SIDE][SIDE], *gates[SIDE][SIDE];
+    const float *bias;
+    float least;
+    bool adds, gated;
+} ending;
+
+PORTABLE void gather_outputs(const ending *e, const float *from, int64_t pitch, int reach,
+                             int64_t at, int64_t left)
+{
+    vector tile[SIDE][SIDE], bias = e->bias ? load_some(e->bias + at, left) : zeros();
+    const float least = e->least;
+    gather_tile(tile, from + at, pitch, reach, false);
+    if (left == LANES && !e->adds && !e->gated) {
+        UNROLLED
+        for (int i = 0; i < reach * reach; i++)
+            store(e->pixels[i % reach][i / reach] + at,
+                  rectify(tile[i % reach][i / reach] + bias, least));
+        return;
+    }
+    vector values[SIDE][SIDE];
+    UNROLLED
+    for (int i = 0; i < reach * reach; i++)
+        values[i % reach][i / reach] = rectify(tile[i % reach][i / reach] + bias, least);
+    for (int r = 0; r < reach; r++)
+        for (int c = 0; c < reach; c++) {
+            float *to = e->pixels[r][c] + at;
+            vector v = e->adds ? load_some(to, left) + values[r][c] : values[r][c];
+            store_some(to, e->gated ? gated(v, load_some(e->gates[r][c] + at, left)) : v, left);
+        }
+}
+
+PORTABLE void gather_tiles(const tiling *t, const output_panel *panel, int64_t first, int64_t count,
+                           const float *from, tile_pitch pitch, int reach)
+{
+    const kernel_call *call = panel->call;
+    const float *operand = call->in[2].data;
+    const bool forward = call->kind == KERNEL_CONV;
+    float outside[PANEL] = {0};
+    ending e = {.bias = forward && operand ? operand + panel->channel : NULL,
+                .least = least_output(call),
+                .adds = !forward && operand,
+                .gated = call->in[3].data};
+    tile_place at = place_of(t, first);
+    for (int64_t i = 0; i < count; i++, step_place(&at, t)) {
+        find_pixels(e.pixels, t->out, t, at, reach, no_pad, panel->channel, outside);
+        if (e.gated)
+            find_pixels(e.gates, &call->in[3], t, at, reach, no_pad, panel->channel, outside);
+        EACH_VECTOR(panel->columns, gather_outputs, &e, from + i * pitch.tile, pitch.point, reach);
     }
 }
 
 void WIDE(gather_output_tiles)(const tiling *t, const output_panel *panel, int64_t first,
                                int64_t count, const float *from, tile_pitch pitch)
 {
-    for (int64_t i = 0; i < count; i++)
-        if (t->reach == 4)
-            gather_output(t, *panel, first + i, from + i * pitch.tile, pitch.point, 4);
-        else
-            gather_output(t, *panel, first + i, from + i * pitch.tile, pitch.point, 2);
+    if (t->reach == 4)
+        gather_tiles(t, panel, first, count, from, pitch, 4);
+    else
+        gather_tiles(t, panel, first, count, from, pitch, 2);
 }

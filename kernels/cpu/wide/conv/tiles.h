@@ -25,15 +25,16 @@ PORTABLE tile_pitch pitch_for(int64_t tiles, int64_t channels)
     return (tile_pitch){tile, spread_pitch(tiles * tile)};
 }
 
-/* These write tile `index` of the image at `to`, in whole vectors. */
-void WIDE(transform_input_tile)(float *to, int64_t pitch, const tiling *t, int64_t index);
-void WIDE(transform_gradient_tile)(float *to, int64_t pitch, const tiling *t, int64_t index);
+/* These write `count` of the image's tiles, from `first` on, at `to`, in whole vectors. */
+void WIDE(transform_input_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                                 int64_t count);
+void WIDE(transform_gradient_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                                    int64_t count);
 
-/* The channels that go to the output image, and what is done to them last. */
+/* The channels that go to the output image. The call says what is done to them last. */
 typedef struct {
+    const kernel_call *call;
     int64_t channel, columns;
-    const float *bias; /* of all channels, or NULL */
-    float least;       /* for rectify */
 } output_panel;
 
 void WIDE(gather_output_tiles)(const tiling *t, const output_panel *panel, int64_t first,

@@ -4,9 +4,7 @@
  * used. No sum is shared among threads, so their count changes no bit. */
 #include "kernels/cpu/wide/conv/tiles.h"
 
-#include <omp.h>
-
-enum { BLOCK_FLOATS = 64 << 10, LEAST_BLOCK = 24, GRADIENT_BLOCK = 64, GRADIENT_ROWS = 24 };
+enum { BLOCK_FLOATS = 56 << 10, LEAST_BLOCK = 24, GRADIENT_BLOCK = 48, GRADIENT_ROWS = 48 };
 
 typedef struct {
     const kernel_call *call;
@@ -118,8 +116,7 @@ static void write_outputs(const blocks *b, const float *tiles, const float *pane
                           int64_t channel)
 {
     float *sums = own_room(b);
-    output_panel to = {channel, min_i64(PANEL, b->outputs - channel), b->call->in[2].data,
-                       least_output(b->call)};
+    output_panel to = {b->call, channel, min_i64(PANEL, b->outputs - channel)};
     product p = {.rows = min_i64(b->block, b->t.count - first),
                  .columns = round_up(to.columns, LANES),
                  .depth = b->inputs,
@@ -140,9 +137,10 @@ static void write_outputs(const blocks *b, const float *tiles, const float *pane
 static void write_one_block(const blocks *b)
 {
     float *tiles = b->call->workspace, *panel = own_room(b) + POINTS * b->out.point;
-#pragma omp for
-    for (int64_t i = 0; i < b->t.count; i++)
-        WIDE(transform_input_tile)(tiles + i * b->in.tile, b->in.point, &b->t, i);
+    work_range own = own_share(b->t.count);
+    WIDE(transform_input_tiles)
+    (tiles + own.begin * b->in.tile, b->in, &b->t, own.begin, own.end - own.begin);
+#pragma omp barrier
 #pragma omp for nowait
     for (int64_t channel = 0; channel < b->outputs; channel += PANEL) {
         make_panel(panel, b, channel);
@@ -161,8 +159,9 @@ static void write_blocks(const blocks *b)
 #pragma omp for schedule(static) nowait
     for (int64_t item = 0; item < ceil_div(b->t.count, b->block) * panel_count; item++) {
         int64_t first = item / panel_count * b->block, panel = item % panel_count;
-        for (int64_t i = 0; transformed != first && i < min_i64(b->block, b->t.count - first); i++)
-            WIDE(transform_input_tile)(tiles + i * b->in.tile, b->in.point, &b->t, first + i);
+        if (transformed != first)
+            WIDE(transform_input_tiles)
+        (tiles, b->in, &b->t, first, min_i64(b->block, b->t.count - first));
         transformed = first;
         write_outputs(b, tiles, panels + panel * panel_floats, first, panel * PANEL);
     }
@@ -172,6 +171,7 @@ PORTABLE void gather_filters(const blocks *b, const float *sums, int64_t output,
                              int64_t input, int taps)
 {
     const int64_t columns = min_i64(PANEL, b->inputs - input), inputs = b->inputs;
+    const bool adds = b->call->params.conv.adds;
     float *dw = (float *)b->call->out[0].data + output * taps * taps * inputs + input;
     for (int64_t i = 0; i < rows; i++, dw += inputs * taps * taps)
         for (int64_t j = 0; j < columns; j += LANES) {
@@ -180,8 +180,11 @@ PORTABLE void gather_filters(const blocks *b, const float *sums, int64_t output,
             UNROLLED
             for (int64_t r = 0; r < taps; r++) {
                 UNROLLED
-                for (int64_t c = 0; c < taps; c++)
-                    store_some(dw + (r * taps + c) * inputs + j, tile[r][c], columns - j);
+                for (int64_t c = 0; c < taps; c++) {
+                    float *to = dw + (r * taps + c) * inputs + j;
+                    store_some(to, adds ? load_some(to, columns - j) + tile[r][c] : tile[r][c],
+                               columns - j);
+                }
             }
         }
 }
@@ -219,19 +222,18 @@ static void write_filter(const blocks *b)
     float *tiles = (float *)b->call->workspace + b->filter_floats,
           *gradients = tiles + POINTS * b->in.point;
     for (int64_t first = 0; first < b->t.count; first += b->block) {
-#pragma omp for
-        for (int64_t i = 0; i < min_i64(b->block, b->t.count - first); i++) {
-            WIDE(transform_input_tile)(tiles + i * b->in.tile, b->in.point, &b->t, first + i);
-            WIDE(transform_gradient_tile)
-            (gradients + i * b->out.tile, b->out.point, &b->t, first + i);
-        }
+        work_range own = own_share(min_i64(b->block, b->t.count - first));
+        int64_t at = own.begin, count = own.end - own.begin;
+        WIDE(transform_input_tiles)(tiles + at * b->in.tile, b->in, &b->t, first + at, count);
+        WIDE(transform_gradient_tiles)
+        (gradients + at * b->out.tile, b->out, &b->t, first + at, count);
+#pragma omp barrier
 #pragma omp for schedule(static)
         for (int64_t i = 0; i < ceil_div(b->inputs, PANEL) * ceil_div(b->outputs, GRADIENT_ROWS);
              i++)
             add_to_piece(b, tiles, gradients, first, i);
     }
-    if (tensor_present(&b->call->out[1]))
-        WIDE(sum_pixels)(b->call->out[1].data, b->t.out);
+    WIDE(write_bias)(b->call);
 }
 
 static bool suits(const kernel_call *call)
@@ -262,4 +264,4 @@ static void run(const kernel_call *call)
                                        : write_blocks)(&b);
 }
 
-const conv_method WIDE(winograd) = {suits, workspace, run};
+const conv_method WIDE(winograd) = {suits, workspace, run, .ends_input = true, .adds_filter = true};
