@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -29,13 +30,14 @@ def test_planned_bytes_are_allocated_on_the_cpu(config):
     assert planned["parameter_count"] == summary["parameter_count"]
 
 
-def trace_until_the_first_kernel(arguments):
+def trace_until_the_first_upload(arguments):
     """The simulator takes long over a real model's step, and a run allocates nothing later."""
     trace = Path("trace.0")
     environment = {**ENVIRONMENT, "CUDA_VISIBLE_DEVICES": "0", "SIM_GPU": "A100"}
     environment["SIM_TRACE"] = "trace"
+    environment["SIM_ENGINE_MICROSECONDS"] = "10000000"  # so that timing engines soon ends
     with subprocess.Popen(command(*arguments, program=SIM_TRAINER), env=environment) as run:
-        while run.poll() is None and not (trace.exists() and "kernel launch" in trace.read_text()):
+        while run.poll() is None and not (trace.exists() and "upload" in trace.read_text()):
             time.sleep(0.05)
         run.kill()
     return trace.read_text().splitlines()
@@ -45,9 +47,10 @@ def trace_until_the_first_kernel(arguments):
 @shipped
 def test_planned_bytes_are_allocated_on_the_simulated_gpu(config):
     arguments = [*shrunk(config), "data.limit=1"]
-    lines = trace_until_the_first_kernel(arguments)
-    allocated = sum(int(line.split()[2]) for line in lines if line.startswith("alloc device"))
-    assert planned_bytes(*arguments, "--gpu=a100") == allocated
+    lines = trace_until_the_first_upload(arguments)
+    signs = {"alloc": 1, "free": -1}
+    changes = [signs[w[0]] * int(w[2]) for w in map(str.split, lines) if w[1:2] == ["device"]]
+    assert planned_bytes(*arguments, "--gpu=a100") == max(accumulate(changes)) == sum(changes)
 
 
 @pytest.mark.slow
