@@ -80,7 +80,7 @@ status tuning_open(job *j)
     int64_t all_can = j->device.engines != NULL;
     if (j->purpose != JOB_PREDICT)
         TRY(comm_min(j->ranks, &all_can, 1));
-    return all_can ? load(j) : OK;
+    return all_can && j->device.engines ? load(j) : OK;
 }
 
 typedef struct {

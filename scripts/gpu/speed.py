@@ -29,10 +29,10 @@ IMAGE_BYTES = 96 << 20
 MOST_IMAGES = 256
 
 NOTES = f"""\
-Samples per second on one GPU, from one run each. The goal is {GOAL}x PyTorch's best, or {SMALL_GOAL}x
-on the small network, and missing it fails nothing. `untuned` is trainer with run.tune=false, on
-cuDNN's heuristic engines. PyTorch has channels-last, cudnn.benchmark, a fused optimizer, and AMP
-for 16 bits.
+Samples per second on one GPU, from one run each. The goal is {GOAL}x PyTorch's best, or
+{SMALL_GOAL}x on the small network, and missing it fails nothing. `untuned` is trainer with
+run.tune=false, on cuDNN's heuristic engines.
+PyTorch has channels-last, cudnn.benchmark, a fused optimizer, and AMP for 16 bits.
 `cuda-graph` replays its whole eager step; `compile` and `reduce-overhead` are torch.compile.
 Its input stays on the card, while trainer loads and uploads every batch."""
 

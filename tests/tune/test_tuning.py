@@ -187,7 +187,7 @@ def test_eval_has_the_runs_engines(job, first):
 
 def test_only_what_a_file_cannot_give_is_timed(job, first):
     """The sample's names of calls must stay those of today's calls."""
-    (card,), (today,) = zip(*cards(first[0].folder).items())
+    ((card, today),) = cards(first[0].folder).items()
     (calls,) = json.loads(SAMPLE.read_text())["cards"].values()
     sound, unknown = [name for name in calls if name.startswith("conv ")]
     entries = {sound: today[sound], unknown: {"engine": "eng999"}}

@@ -101,7 +101,7 @@ static status read_knobs(knob *out, int64_t *count, descriptor config, descripto
     return OK;
 }
 
-/* As cuDNN's own logs and errata name one: eng45_k2=4_k5=3. */
+/* As NVIDIA's cudnn-frontend names one: eng45_k2=4_k5=3. */
 static status name_engine(engine_text *out, const engine_choice *engine)
 {
     descriptor choices[MAX_KNOBS] = {0};
