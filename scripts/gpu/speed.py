@@ -45,7 +45,8 @@ def time_split(run: Run) -> str:
 def sweep(context: Context, shell: Shell) -> str:
     steps, ks = (9, [1, 8]) if context.small else (2049, [1, 4, 16, 64, 256])
     job = [*jobs.small_network(context.small), f"train.steps={steps}"]
-    rows, speeds = [], []
+    rows = []
+    speeds: list[float] = []
     for k, capture in [*((k, True) for k in ks), (ks[-1], False)]:
         run = context.train(
             shell, [*job, f"train.steps_per_execution={k}", f"run.capture={capture}"]
