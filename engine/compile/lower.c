@@ -180,7 +180,8 @@ void lower_input_gradient(lowering *l, const graph_node *node, kernel_kind kind,
 /* Siblings run apart unless they all run. */
 static siblings merged_with(const lowering *l, const graph_node *node)
 {
-    siblings s = l->merges ? siblings_of(l->graph, node) : (siblings){0};
+    bool merges = l->code->origin.backward ? l->merges_backward : l->merges_forward;
+    siblings s = merges ? siblings_of(l->graph, node) : (siblings){0};
     for (int i = 0; i < s.count; i++)
         if (!l->needed[s.nodes[i]->output])
             return (siblings){0};

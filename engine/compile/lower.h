@@ -14,7 +14,8 @@ typedef struct {
     const memory_layout *layout;
     bool training;
     bool shares;
-    bool merges;    /* siblings run as one convolution */
+    /* Whether siblings run as one convolution, in each pass. */
+    bool merges_forward, merges_backward;
     int64_t grains; /* passes that add to a step's sums in fixed point */
     value_id step_state;
     /* For each tensor: */

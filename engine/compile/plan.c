@@ -214,7 +214,10 @@ static status compile(plan *p, program_kind kind, backend *be)
     lowering l;
     status st = lower_begin(&l, c, p->graph, &p->layout, kind != PROGRAM_EVALUATE);
     l.shares = !p->options.apart;
-    l.merges = !p->options.unfused;
+    l.merges_backward = !p->options.unfused;
+    /* On a CPU, DetectNet's merged products are no faster, and splitting them costs 0.6% of a pass.
+     */
+    l.merges_forward = l.merges_backward && be->batches;
     if (st == OK && kind == PROGRAM_EVALUATE) {
         st = compile_evaluation(p, &l, be);
     } else if (st == OK) {

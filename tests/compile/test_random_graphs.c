@@ -210,6 +210,8 @@ static void on_the_reference(void **state)
     backend_init_reference(&be);
     tally t = check_graphs(&be, 40, PRECISION_FP32);
     require(t.merged && t.addends && t.gates && t.bias_sums && t.adding);
+    /* Planned as for a GPU. */
+    be.batches = true;
     check_graphs(&be, 20, PRECISION_BF16);
 }
 
@@ -256,11 +258,50 @@ static void on_a_gpu(void **state)
     gpu.close(&gpu);
 }
 
+static int launches_of(backend *gpu, const kernel_call *calls, int count)
+{
+    device_work work[3];
+    assert_ok(gpu->count_work(work, gpu, calls, count));
+    int launches = 0;
+    for (int i = 0; i < count; i++)
+        launches += work[i].launches;
+    return launches;
+}
+
+/* The simulated GPU runs one block at a time, so it would not show such a race. */
+static void calls_that_meet_never_share_a_launch(void **state)
+{
+    const cuda_module *module;
+    backend gpu;
+    assert_ok(cuda_module_load(&module, *state));
+    assert_ok(module->open(&gpu, 0));
+    float memory[5][4] = {{0}};
+    tensor t[COUNT_OF(memory)];
+    for (size_t i = 0; i < COUNT_OF(t); i++)
+        t[i] = (tensor){.data = memory[i], .shape = shape_image(DTYPE_F32, 1, 1, 1, 4)};
+    const kernel_call sums[] = {{KERNEL_ACCUMULATE, .in = {t[0]}, .out = {t[1], t[4]}},
+                                {KERNEL_ACCUMULATE, .in = {t[0]}, .out = {t[2], t[4]}},
+                                {KERNEL_ACCUMULATE, .in = {t[3]}, .out = {t[1], t[4]}}};
+    assert_int_equal(launches_of(&gpu, sums, 2), 1);
+    assert_int_equal(launches_of(&gpu, sums, 3), 2);
+    const kernel_params all = {.copy.count = 4};
+    const kernel_call copies[] = {{KERNEL_COPY_CHANNELS, all, .in = {t[0]}, .out = {t[1]}},
+                                  {KERNEL_COPY_CHANNELS, all, .in = {t[0]}, .out = {t[2]}},
+                                  {KERNEL_COPY_CHANNELS, all, .in = {t[2]}, .out = {t[3]}},
+                                  {KERNEL_COPY_CHANNELS, all, .in = {t[4]}, .out = {t[2]}}};
+    assert_int_equal(launches_of(&gpu, copies, 2), 1);
+    assert_int_equal(launches_of(&gpu, copies + 1, 2), 2);
+    assert_int_equal(launches_of(&gpu, copies + 2, 2), 2);
+    gpu.close(&gpu);
+}
+
 /* An argument is the folder of a CUDA module, to test in place of the host. */
 int main(int argc, char **argv)
 {
     if (argc > 1) {
-        const struct CMUnitTest gpu_tests[] = {cmocka_unit_test_prestate(on_a_gpu, argv[1])};
+        const struct CMUnitTest gpu_tests[] = {
+            cmocka_unit_test_prestate(on_a_gpu, argv[1]),
+            cmocka_unit_test_prestate(calls_that_meet_never_share_a_launch, argv[1])};
         return cmocka_run_group_tests(gpu_tests, NULL, NULL);
     }
     const struct CMUnitTest tests[] = {
