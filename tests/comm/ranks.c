@@ -161,6 +161,8 @@ static int train_spied_on(training *t, backend *be, comm *ranks, overlap_choice 
                                 .spread = comm_size(ranks),
                                 .capture = true,
                                 .buckets = true};
+    /* Or so small a network would add all its gradients to the sums at once, at the end. */
+    be->batches = false;
     EXPECT(training_open(t, &options) == OK);
     executor_choose_overlap(t->executor, overlap);
     memset(&spy, 0, sizeof spy);
