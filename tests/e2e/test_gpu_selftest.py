@@ -24,9 +24,9 @@ def test_every_check_passes_in_every_precision_of_the_card(gpu, precisions):
         wanted = [p for p in precisions if name != "convert" or p.endswith("16")]
         assert [p for p in EVERY if row[p]["result"] == "passed"] == wanted, name
     if not size:
-        # Forward convolutions have the same cases, and those whose slice cuDNN takes.
-        forward, backward = (report["checks"][name]["fp32"] for name in ("conv", "conv_data"))
-        assert forward["cases"] > backward["cases"]
+        # Ten cases are plain. The others run only where cuDNN takes their slice or their fusion.
+        for name in ("conv", "conv_data", "conv_weights"):
+            assert report["checks"][name]["fp32"]["cases"] > 10, name
 
 
 @pytest.mark.parametrize(
