@@ -12,7 +12,9 @@ from jobs import paused, text_of, wait_for
 def mpirun(hosts, config, folder, *settings):
     launcher = [os.environ.get("MPIEXEC", "mpirun"), "--host", "ash,elm", "--bind-to", "none"]
     agent = ["--mca", "plm_rsh_agent", hosts.agent]
-    return [*launcher, *agent, TRAINER, config, f"run.output={folder}", *settings]
+    # Several buckets, so that a second thread sums during the backward pass.
+    job = [config, f"run.output={folder}", "run.bucket_size=1KiB"]
+    return [*launcher, *agent, TRAINER, *job, *settings]
 
 
 def test_two_hosts_give_the_bits_of_one_rank(hosts, config, unbroken):
