@@ -72,8 +72,8 @@ void cases_norm_statistics(bench *b)
 }
 
 typedef struct {
-    bool activates;
     activation_kind activation;
+    bool activates;
     bool addend, in_place;
     bool averages;           /* for the forward pass */
     bool frozen, without_dx; /* for the backward pass */
@@ -81,15 +81,15 @@ typedef struct {
 
 /* Large cases and large means take the first few. */
 static const norm_variant variants[] = {
-    {true, ACTIVATION_RELU, .addend = true, .in_place = true},
-    {false, .in_place = false},
-    {true, ACTIVATION_RELU, .averages = true, .frozen = true},
-    {true, ACTIVATION_SILU, .addend = true},
-    {true, ACTIVATION_SIGMOID, .addend = true, .without_dx = true},
-    {true, ACTIVATION_SILU, .in_place = true, .averages = true},
-    {true, ACTIVATION_SIGMOID, .frozen = true, .in_place = true},
-    {false, .addend = true, .without_dx = true},
-    {false, .averages = true, .frozen = true, .without_dx = true},
+    {ACTIVATION_RELU, true, .addend = true, .in_place = true},
+    {.activates = false, .in_place = false},
+    {ACTIVATION_RELU, true, .averages = true, .frozen = true},
+    {ACTIVATION_SILU, true, .addend = true},
+    {ACTIVATION_SIGMOID, true, .addend = true, .without_dx = true},
+    {ACTIVATION_SILU, true, .in_place = true, .averages = true},
+    {ACTIVATION_SIGMOID, true, .frozen = true, .in_place = true},
+    {.activates = false, .addend = true, .without_dx = true},
+    {.activates = false, .averages = true, .frozen = true, .without_dx = true},
 };
 
 /* x, gamma, beta, mean, variance and addend, from in[first] on. */

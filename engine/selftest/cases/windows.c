@@ -17,8 +17,8 @@ typedef struct {
     window window;
     bool ceil_mode;
     bool special;   /* max pooling: NaN and infinities, with taps only for 8 channels */
-    margins around; /* max pooling: y or dy is a slice */
     bool gamma;     /* max pooling: some channels take minima */
+    margins around; /* max pooling: y or dy is a slice */
 } pool_case;
 
 static const pool_case pools[] = {
