@@ -33,6 +33,9 @@ struct backend {
     const char *name;      /* as in run.device */
     char description[256]; /* the hardware and libraries, for the banner */
     unsigned precisions;   /* a precision_bit for each that it has */
+    /* It lacks bf16 as a storage type, but can round a convolution's fp32 inputs to it, and gain.
+     */
+    bool bf16_products;
     /* Of a GPU. On the host they are zeros, and device memory is memory that MPI can reach. */
     bool is_gpu;
     char identity[16]; /* the same in every process that uses this card */

@@ -186,7 +186,8 @@ typedef struct {
     struct window window;
     int groups;
     bool relu; /* KERNEL_CONV only */
-    /* A linear layer reads only these: */
+    bool bf16; /* fp32 inputs may be rounded to bf16: see backend.bf16_products */
+               /* A linear layer reads only these: */
     bool tf32; /* fp32 inputs may be rounded to TF32 */
     bool adds; /* the weights' gradients only, and never in 16 bits */
 } conv_params;

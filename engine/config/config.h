@@ -157,6 +157,7 @@ typedef struct {
         bool val_at_start;
         uint64_t seed;
         precision precision;
+        bool stores_fp32; /* not a key: the device has that precision for its products alone */
         precision allreduce_precision; /* fp32 or bf16 */
         double loss_scale;
         double label_smoothing;

@@ -62,11 +62,14 @@ status device_choose_precision(config *cfg, const backend *be)
     precision *chosen = &cfg->train.precision;
     if (*chosen == PRECISION_AUTO)
         *chosen = be->precisions & precision_bit(PRECISION_TF32) ? PRECISION_TF32 : PRECISION_FP32;
-    if (be->precisions & precision_bit(*chosen))
+    const unsigned offered =
+        be->precisions | (be->bf16_products ? precision_bit(PRECISION_BF16) : 0);
+    cfg->train.stores_fp32 = *chosen == PRECISION_BF16 && be->bf16_products;
+    if (offered & precision_bit(*chosen))
         return OK;
     char names[64] = "", *end = names;
     for (precision p = PRECISION_FP32; p < PRECISION_COUNT; p++)
-        if (be->precisions & precision_bit(p))
+        if (offered & precision_bit(p))
             end = stpcpy(stpcpy(end, end == names ? "" : " or "), precision_name(p));
     return fail(ERR_INPUT,
                 "%s: train.precision is %s, which the %s device (%s) does not have; use %s",

@@ -184,6 +184,8 @@ status model_build(graph **out, const config *cfg, int samples, bool with_losses
 {
     TRY(graph_create(out, DTYPE_F32));
     graph_set_precision(*out, cfg->train.precision ? cfg->train.precision : PRECISION_FP32);
+    if (cfg->train.stores_fp32)
+        (*out)->storage = DTYPE_F32;
     status st = build(*out, cfg, samples, with_losses);
     if (st != OK) {
         graph_destroy(*out);

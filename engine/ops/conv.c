@@ -8,6 +8,7 @@ static status add_weights(graph *g, graph_node *node, tensor_shape filter)
 {
     filter.type = g->compute;
     node->params.conv.tf32 = g->precision == PRECISION_TF32;
+    node->params.conv.bf16 = g->precision == PRECISION_BF16 && g->storage == DTYPE_F32;
     filler start = {.spread = 1 / sqrt((double)shape_sample_count(&filter))};
     TRY(op_add_weight(g, node,
                       (weight_request){WEIGHT_FILTER, ROLE_PARAMETER, .suffix = ".weight", filter,

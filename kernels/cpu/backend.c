@@ -7,6 +7,7 @@
 #include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void cpu_parallel(range_function function, const kernel_call *call, int64_t count,
@@ -100,6 +101,18 @@ vector_set cpu_vector_set(void)
     return VECTORS_BASELINE;
 }
 
+/* The variable lets AVX2 imitate the instruction, to try that arithmetic. */
+static bool has_bf16(void)
+{
+#ifdef __x86_64__
+    dnnl_cpu_isa_t allowed = dnnl_get_effective_cpu_isa();
+    if ((allowed & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16)
+        return true;
+#endif
+    const char *imitate = getenv("TRAINER_IMITATE_BF16");
+    return cpu_vector_set() == VECTORS_AVX2 && imitate && strcmp(imitate, "1") == 0;
+}
+
 static const char *instruction_set(void)
 {
     static const char *const names[] = {"baseline instructions", "AVX2", "AVX-512"};
@@ -142,6 +155,7 @@ void backend_init_cpu(backend *be)
 {
     host_backend_init(be, &table);
     be->name = "cpu";
+    be->bf16_products = has_bf16();
     be->takes_fusion = cpu_takes_fusion;
     be->generates_code = generates_code;
     be->measure_peak_flops = measure_peak_flops;

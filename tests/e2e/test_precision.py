@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import (
+    ENVIRONMENT,
     Run,
     assert_same_weights,
     read_weights,
@@ -144,7 +145,8 @@ def test_a_checkpoint_keeps_the_scale_and_adams_count(on):
 
 
 @pytest.mark.parametrize("precision", ["tf32", "bf16", "fp16"])
-def test_the_cpu_trains_in_fp32_alone_but_scores_any_run(noisy, precision):
+def test_a_plain_cpu_trains_in_fp32_alone_but_scores_any_run(noisy, precision, monkeypatch):
+    monkeypatch.setitem(ENVIRONMENT, "DNNL_MAX_CPU_ISA", "AVX2")
     errors = trainer(noisy, f"train.precision={precision}", ranks=2, status=2).stderr
     assert errors.count(f"does not have; use {'auto' if precision == 'tf32' else 'fp32'}") == 1
     trainer(noisy)
@@ -155,3 +157,72 @@ def test_auto_is_not_taken_for_a_16_bit_run(noisy):
     arguments = [noisy, "run.device=reference", "train.steps=1"]
     trainer(*arguments, "train.precision=bf16")
     assert "train.precision was bf16 and is now auto" in trainer(*arguments, status=2).stderr
+
+
+POINTWISE = """
+[model]
+weights = start.safetensors
+[data]
+format = idx
+train = train-images-idx3-ubyte
+[train]
+batch_size = 6
+steps = 1
+precision = bf16
+[optimizer]
+lr = 1
+[layer a]
+type = conv
+channels = 19
+kernel = 1
+[layer b]
+type = conv
+channels = 3
+kernel = 1
+bias = false
+[layer mean]
+type = global_pool
+"""
+
+
+def to_bf16(values):
+    fraction, exponent = np.frexp(np.asarray(values, np.float32))
+    return np.ldexp(np.rint(fraction * 256.0), exponent - 8).astype(float)
+
+
+@pytest.fixture
+def cpu_with_bf16(monkeypatch):
+    """The processor's own instruction, or else its imitation."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if "avx2" not in flags:
+        pytest.skip("the processor lacks AVX2")
+    if "avx512_bf16" not in flags:
+        monkeypatch.setitem(ENVIRONMENT, "DNNL_MAX_CPU_ISA", "AVX2")
+        monkeypatch.setitem(ENVIRONMENT, "TRAINER_IMITATE_BF16", "1")
+
+
+def test_the_cpus_bf16_rounds_the_factors_of_products_and_nothing_else(cpu_with_bf16):
+    rng = np.random.default_rng(0)
+    images, labels = rng.integers(0, 256, (6, 5, 7), np.uint8), np.arange(6, dtype=np.uint8) % 3
+    shapes = {"a.weight": (19, 1, 1, 1), "a.bias": (19,), "b.weight": (3, 19, 1, 1)}
+    start = {name: rng.normal(size=shape).astype(np.float32) / 2 for name, shape in shapes.items()}
+    write_idx("train", images, labels)
+    write_weights("start.safetensors", start)
+    run = train(write_config(POINTWISE))
+    assert run.summary["precision"] == "bf16"
+
+    def gradients(rounded):
+        x = rounded(images.reshape(-1, 1) / 255)
+        a, b = (rounded(start[name][..., 0, 0]) for name in ("a.weight", "b.weight"))
+        hidden = rounded(x @ a.T + start["a.bias"])
+        scores = np.exp((hidden @ b.T).reshape(6, 35, 3).mean(axis=1))
+        errors = scores / scores.sum(axis=1, keepdims=True) - np.eye(3)[labels]
+        dy = rounded(np.repeat(errors / 35, 35, axis=0))
+        sums = {"a.weight": rounded(dy @ b).T @ x, "a.bias": (dy @ b).sum(axis=0)}
+        return {name: g / 6 for name, g in {**sums, "b.weight": dy.T @ hidden}.items()}
+
+    wanted, unrounded = gradients(to_bf16), gradients(np.asarray)
+    for name, gradient in wanted.items():
+        got = (start[name] - run.weights[name]).reshape(gradient.shape)
+        assert abs(got - gradient).max() < 1e-6 < abs(unrounded[name] - gradient).max() / 20, name
+    trainer("selftest", "run.device=cpu", "--only", "conv")

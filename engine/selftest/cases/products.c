@@ -180,22 +180,41 @@ static void try_slice(trial *t, margins around)
         trial_run(t);
 }
 
+/* With inputs that bf16 holds, its products are exact, so fp32's tolerance stands. */
+static void ask_for_bf16(trial *t)
+{
+    t->call.params.conv.bf16 = true;
+    trial_note(t, "with products in bf16");
+    for (const tensor *in = t->call.in; in < t->call.in + 2; in++)
+        for (int64_t i = 0; i < shape_count(&in->shape); i++)
+            element_set(in, i, round(element_get(in, i) * 256) / 256);
+}
+
+static void try_conv(bench *b, const product_case *c, bool bf16)
+{
+    trial t;
+    if ((c->around.before && b->kind != KERNEL_CONV) || !begin(&t, b, c))
+        return;
+    const window *w = &c->window;
+    extent filter = {c->outputs, w->kernel[0], w->kernel[1], c->x.c / c->groups};
+    product_shapes s = {trial_image(&t, c->x), trial_image(&t, filter), trial_image(&t, c->x)};
+    slide_window(&t, &s.y, w, false);
+    s.y.dims[AXIS_C] = c->outputs;
+    make_operands(&t, c, &s);
+    if (bf16)
+        ask_for_bf16(&t);
+    if (c->around.before)
+        try_slice(&t, c->around);
+    else
+        try_dense(&t, c);
+}
+
 void cases_conv(bench *b)
 {
     FOR_EACH (c, convolutions) {
-        trial t;
-        if ((c->around.before && b->kind != KERNEL_CONV) || !begin(&t, b, c))
-            continue;
-        const window *w = &c->window;
-        extent filter = {c->outputs, w->kernel[0], w->kernel[1], c->x.c / c->groups};
-        product_shapes s = {trial_image(&t, c->x), trial_image(&t, filter), trial_image(&t, c->x)};
-        slide_window(&t, &s.y, w, false);
-        s.y.dims[AXIS_C] = c->outputs;
-        make_operands(&t, c, &s);
-        if (c->around.before)
-            try_slice(&t, c->around);
-        else
-            try_dense(&t, c);
+        try_conv(b, c, false);
+        if (b->device->bf16_products)
+            try_conv(b, c, true);
     }
 }
 

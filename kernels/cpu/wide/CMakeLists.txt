@@ -14,10 +14,12 @@ endfunction()
 
 add_vector_set(baseline 4)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-  set(convolutions bias.c depthwise.c filter_sums.c multiply.c products.c scatter.c stem.c strips.c
+  set(convolutions bias.c depthwise.c filter_sums.c products.c scatter.c stem.c strips.c
     tiles.c winograd.c)
   list(TRANSFORM convolutions PREPEND conv/)
+  list(APPEND convolutions product/floats.c product/pairs.c product/panels.c)
   set_source_files_properties(${convolutions} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
   add_vector_set(avx2 8 SOURCES ${convolutions} OPTIONS -mavx2 -mfma)
-  add_vector_set(avx512 16 SOURCES ${convolutions} OPTIONS -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
+  add_vector_set(avx512 16 SOURCES ${convolutions} OPTIONS -mavx512f -mavx512dq -mavx512vl
+    -mavx512bw -mavx512bf16 -mfma)
 endif()

@@ -33,40 +33,64 @@ static bool reads_well(const tensor *image)
     return tensor_pitch(image) < NARROW_CHANNELS && tensor_pitch(image) % 128 != 0;
 }
 
+/* A matrix whose rows are a strip's pixels. */
+typedef struct {
+    const float *data;
+    int64_t pitch;
+} pixel_rows;
+
+/* Gives `from` as a product will read it: in bf16 or `copied`, that is from `room`. */
+static pixel_rows prepare(float *room, int64_t pitch, pixel_rows from, int64_t pixels,
+                          int64_t columns, bool pairs, bool copied)
+{
+    if (pairs)
+        WIDE(pair_rows)(room, pitch, from.data, from.pitch, pixels, columns);
+    for (int64_t i = 0; !pairs && copied && i < pixels; i++)
+        copy_vectors(room + i * pitch, from.data + i * from.pitch, columns);
+    return pairs || copied ? (pixel_rows){room, pitch} : from;
+}
+
 /* Adds a strip to `dw`, or starts it, and likewise its dy to the start of the thread's room. */
 static void sum_strip(float *dw, const filter_job *j, float *room, int64_t first, bool starts)
 {
     const strips *s = &j->s;
-    float *dy = room + j->bias_floats, *patches = dy + s->strip * j->dy_pitch;
-    const bool copies_dy = !reads_well(s->o.y),
-               copies_x = !s->pointwise || s->length % LANES != 0 || !reads_well(s->o.x);
+    const bool pairs = s->call->params.conv.bf16;
+    const int64_t pixels = min_i64(s->strip, s->pixels - first);
+    float *dy_copy = room + j->bias_floats, *patches = dy_copy + s->strip * j->dy_pitch;
+    pixel_rows x = {patches, s->patch_pitch};
+    if (s->pointwise)
+        x = (pixel_rows){cpu_pixel(s->o.x, first), tensor_pitch(s->o.x)};
+    else
+        WIDE(copy_patches)(patches, s, first, pixels);
+    x = prepare(patches, s->patch_pitch, x, pixels, s->length, pairs,
+                s->pointwise && (s->length % LANES != 0 || !reads_well(s->o.x)));
     product p = {.columns = s->length,
-                 .depth = min_i64(s->strip, s->pixels - first),
+                 .depth = pairs ? ceil_div(pixels, 2) : pixels,
                  .a_row = 1,
-                 .a_step = copies_dy ? j->dy_pitch : tensor_pitch(s->o.y),
-                 .b = copies_x ? patches : cpu_pixel(s->o.x, first),
-                 .b_step = copies_x ? s->patch_pitch : tensor_pitch(s->o.x),
+                 .b = x.data,
+                 .b_step = x.pitch,
                  .b_panel = PANEL,
                  .start_row = s->length,
                  .c_row = s->length};
-    if (copies_x)
-        WIDE(copy_patches)(patches, s, first, p.depth);
     if (starts)
         memset(room, 0, (size_t)j->bias_floats * sizeof *room);
     for (int64_t output = 0; output < s->outputs; output += p.rows) {
         p.rows = min_i64(j->group, s->outputs - output);
-        for (int64_t i = 0; copies_dy && i < p.depth; i++)
-            copy_vectors(dy + i * j->dy_pitch, cpu_pixel(s->o.y, first + i) + output, p.rows);
-        p.a = copies_dy ? dy : cpu_pixel(s->o.y, first) + output;
+        const pixel_rows whole = {cpu_pixel(s->o.y, first) + output, tensor_pitch(s->o.y)},
+                         dy = prepare(dy_copy, j->dy_pitch, whole, pixels, p.rows, pairs,
+                                      !reads_well(s->o.y)),
+                         floats = pairs ? whole : dy;
+        if (s->o.bias->data)
+            WIDE(add_rows)(room + output, floats.data, floats.pitch, pixels, p.rows);
+        p.a = dy.data;
+        p.a_step = dy.pitch;
         p.c = dw + output * s->length;
         p.start = starts ? NULL : p.c;
-        if (s->o.bias->data)
-            WIDE(add_rows)(room + output, p.a, p.a_step, p.depth, p.rows);
         if (output + p.rows == s->outputs) {
             p.ahead[0] = next_inputs(s, first);
             p.ahead[1] = look_ahead(s->o.y, first + s->strip, s->strip);
         }
-        WIDE(multiply)(&p);
+        (pairs ? WIDE(multiply_pairs) : WIDE(multiply))(&p);
     }
 }
 

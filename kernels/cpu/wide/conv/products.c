@@ -6,7 +6,9 @@ enum { STRIP_FLOATS = 24 << 10, LEAST_STRIP = 48, MOST_STRIP = 192 };
 
 typedef struct {
     strips s;
+    bool pairs;                       /* in bf16 */
     int64_t depth, channels;          /* of the product */
+    int64_t copy_pitch;               /* of a strip's copy, if it has one */
     int64_t panel_floats, own_floats; /* of the workspace: the filter's, and a thread's */
 } image_job;
 
@@ -16,17 +18,24 @@ static image_job job_of(const kernel_call *call)
     j.depth = call->kind == KERNEL_CONV ? j.s.length : j.s.outputs;
     j.channels = call->out[0].shape.dims[AXIS_C];
     j.panel_floats = round_up(j.channels, PANEL) * j.depth;
-    j.own_floats = j.s.pointwise ? 0 : j.s.strip * j.s.patch_pitch;
+    j.pairs = call->params.conv.bf16;
+    j.copy_pitch = !j.s.pointwise ? j.s.patch_pitch
+                   : j.pairs      ? spread_pitch(ceil_div(j.depth, 2))
+                                  : 0;
+    j.own_floats = j.s.strip * j.copy_pitch;
     return j;
 }
 
-static void pack_panel(float *panel, const strips *s, int64_t first, int64_t columns)
+static void pack_panel(float *panel, const image_job *j, int64_t first, int64_t columns)
 {
+    const strips *s = &j->s;
     const float *filter = s->o.filter->data;
     if (s->call->kind == KERNEL_CONV)
         WIDE(transpose_panel)(panel, filter + first * s->length, s->length, columns, s->length);
     else
         WIDE(copy_panel)(panel, filter + first, s->length, columns, s->outputs);
+    if (j->pairs)
+        WIDE(pair_rows)(panel, PANEL, panel, PANEL, j->depth, columns);
 }
 
 /* The channels from `channel` on, of the strip that starts at pixel `first`. */
@@ -62,7 +71,14 @@ static void write_strip(const image_job *j, int64_t first, int64_t channel, int6
     }
     if (!s->pointwise)
         WIDE(copy_patches)(patches, s, first, p.rows);
-    WIDE(multiply)(&p);
+    if (j->pairs) {
+        for (int64_t i = 0; i < p.rows; i++)
+            WIDE(pair_along)(patches + i * j->copy_pitch, p.a + i * p.a_row, p.depth);
+        p.a = patches;
+        p.a_row = j->copy_pitch;
+        p.depth = ceil_div(p.depth, 2);
+    }
+    (j->pairs ? WIDE(multiply_pairs) : WIDE(multiply))(&p);
 }
 
 /* Every thread of a team calls it. They share the panels of all strips evenly. */
@@ -70,7 +86,7 @@ static void write_image(const image_job *j)
 {
 #pragma omp for
     for (int64_t c = 0; c < j->channels; c += PANEL)
-        pack_panel((float *)j->s.call->workspace + c * j->depth, &j->s, c,
+        pack_panel((float *)j->s.call->workspace + c * j->depth, j, c,
                    min_i64(PANEL, j->channels - c));
     int64_t panels = ceil_div(j->channels, PANEL);
     work_range own = own_share(j->s.count * panels);

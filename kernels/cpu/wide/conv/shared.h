@@ -3,12 +3,9 @@
 #define KERNELS_CPU_WIDE_CONV_SHARED_H
 
 #include "kernels/cpu/conv/method.h"
-#include "kernels/cpu/wide/vector.h"
+#include "kernels/cpu/wide/product/product.h"
 
 #include <omp.h>
-
-/* A panel is the columns that a matrix product holds in registers. */
-enum { PANEL = 2 * LANES, LINE_FLOATS = 16 };
 
 PORTABLE float least_output(const kernel_call *call)
 {
@@ -22,12 +19,6 @@ PORTABLE bool is_pointwise(const kernel_call *call)
            !w->pad[1];
 }
 
-/* The gradient before a ReLU whose output was `gate`. */
-PORTABLE vector gated(vector v, vector gate)
-{
-    return keep(~(gate <= 0), v);
-}
-
 PORTABLE int64_t round_up(int64_t count, int64_t unit)
 {
     return ceil_div(count, unit) * unit;
@@ -37,13 +28,6 @@ PORTABLE int64_t round_up(int64_t count, int64_t unit)
 PORTABLE int64_t spread_pitch(int64_t count)
 {
     return (ceil_div(count, LINE_FLOATS) | 1) * LINE_FLOATS;
-}
-
-/* Fills the last vector with zeros. */
-PORTABLE void copy_vectors(float *to, const float *from, int64_t count)
-{
-    for (int64_t i = 0; i < count; i += LANES)
-        store(to + i, load_some(from + i, count - i));
 }
 
 /* Below this many multiplications, waking the team costs about as much as the work. */
@@ -61,13 +45,6 @@ PORTABLE work_range own_share(int64_t count)
                         thread};
 }
 
-/* Memory that will be read next. Asking for it a little at a time lets memory and arithmetic
- * overlap, where asking for many lines at once would only stall. */
-typedef struct {
-    const char *data;
-    int64_t size_bytes;
-} lookahead;
-
 /* Of `count` pixels from `first` on, as far as the image has them. A slice is left alone. */
 PORTABLE lookahead look_ahead(const tensor *image, int64_t first, int64_t count)
 {
@@ -79,34 +56,11 @@ PORTABLE lookahead look_ahead(const tensor *image, int64_t first, int64_t count)
                        count * channels * (int64_t)sizeof(float)};
 }
 
-/* c[i][j] = start[i][j] + the sum over k of a[i][k] b[k][j], in the order of k. The columns of c,
- * and of a panel of b, are adjacent. A row of b can be read to the end of its last vector. */
-typedef struct {
-    int64_t rows, columns, depth;
-    const float *a, *b, *start; /* no start is zero */
-    const float *gate;          /* if any, c is 0 wherever this is not positive */
-    float *c;
-    /* From one i, one k or one panel to the next. */
-    int64_t a_row, a_step, b_step, b_panel, start_row, gate_row, c_row;
-    bool relu;
-    lookahead ahead[2];
-} product;
-
-void WIDE(multiply)(const product *p);
-
 /* sums[j] += the sum over i of from[i][j]. */
 void WIDE(add_rows)(float *sums, const float *from, int64_t from_row, int64_t rows,
                     int64_t columns);
 
 /* Writes the bias's gradient, if the call has one. Every thread of a team calls it. */
 void WIDE(write_bias)(const kernel_call *call);
-
-/* to[k][j] = from[k][j] for j below `columns`, and 0 for the rest of their last vector. */
-void WIDE(copy_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                      int64_t depth);
-
-/* to[k][j] = from[j][k] for j below `columns`, and 0 for the rest of a panel. */
-void WIDE(transpose_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                           int64_t depth);
 
 #endif

@@ -43,9 +43,7 @@ void WIDE(copy_patches)(float *patches, const strips *s, int64_t first, int64_t 
 {
     const window *w = &s->call->params.conv.window;
     const int64_t *in = s->o.x->shape.dims, *out = s->o.y->shape.dims;
-    for (int64_t i = 0; s->pointwise && i < count; i++)
-        copy_vectors(patches + i * s->patch_pitch, cpu_pixel(s->o.x, first + i), s->length);
-    for (int64_t done = 0, run; !s->pointwise && done < count; done += run) {
+    for (int64_t done = 0, run; done < count; done += run) {
         int64_t ow = (first + done) % out[AXIS_W], row = (first + done) / out[AXIS_W];
         run = min_i64(count - done, out[AXIS_W] - ow);
         for (int64_t r = 0; r < w->kernel[0]; r++) {

@@ -1,6 +1,12 @@
-/* The matrix product under our convolutions. Neither operand is copied: a is read a value at a
- * time, whatever its strides, so images serve as they are. */
-#include "kernels/cpu/wide/conv/shared.h"
+/* A product in blocks of sums that stay in registers. Neither operand is copied: a is read a value
+ * at a time, whatever its strides, so images serve as they are. The file that includes this says
+ * what a term is. */
+#ifndef KERNELS_CPU_WIDE_PRODUCT_BLOCKS_H
+#define KERNELS_CPU_WIDE_PRODUCT_BLOCKS_H
+
+#include "kernels/cpu/wide/product/product.h"
+
+PORTABLE vector add_term(vector sum, const float *a, vector b);
 
 /* Twelve sums, a row of b and one value of a fill AVX2's registers. */
 enum { SUMS = 12, MOST_ROWS = SUMS / 2, MOST_VECTORS = 3 };
@@ -62,7 +68,7 @@ PORTABLE void multiply_block(progress *at, int rows, int vectors)
         for (int i = 0; i < rows; i++) {
             UNROLLED
             for (int j = 0; j < vectors; j++)
-                sums[i][j] += a[i][k] * load(b + places[j]);
+                sums[i][j] = add_term(sums[i][j], a[i] + k, load(b + places[j]));
         }
     }
     at->next = next;
@@ -109,7 +115,7 @@ static blocks next_blocks(int64_t left, int64_t vectors)
     return (blocks){MOST_ROWS, max_i64((left - tail) / MOST_ROWS, 1)};
 }
 
-void WIDE(multiply)(const product *p)
+static void multiply_in_blocks(const product *p)
 {
     static void (*const functions[MOST_VECTORS][MOST_ROWS + 1])(progress *) = {
         {[1] = blocks_1x1, [6] = blocks_6x1},
@@ -143,29 +149,4 @@ void WIDE(multiply)(const product *p)
     }
 }
 
-void WIDE(transpose_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                           int64_t depth)
-{
-    int64_t k = 0;
-    for (; columns == PANEL && k + 4 <= depth; k += 4)
-        for (int64_t j = 0; j < PANEL; j += 4) {
-            __m128 r[4];
-            UNROLLED
-            for (int64_t i = 0; i < 4; i++)
-                r[i] = _mm_loadu_ps(from + (j + i) * from_row + k);
-            _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);
-            UNROLLED
-            for (int64_t i = 0; i < 4; i++)
-                _mm_storeu_ps(to + (k + i) * PANEL + j, r[i]);
-        }
-    for (; k < depth; k++)
-        for (int64_t j = 0; j < PANEL; j++)
-            to[k * PANEL + j] = j < columns ? from[j * from_row + k] : 0;
-}
-
-void WIDE(copy_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                      int64_t depth)
-{
-    for (int64_t k = 0; k < depth; k++)
-        copy_vectors(to + k * PANEL, from + k * from_row, columns);
-}
+#endif
