@@ -74,6 +74,8 @@ static void winograd(void **state)
     check_kernels(
         conv((size4){1, 15, 18, 16}, 16, (window){{3, 3}, {1, 1}, {2, 1}, {1, 1}}, 1, false));
     check_kernels(conv((size4){2, 11, 13, 16}, 24, window_square(5, 1, 2, 1), 1, true));
+    /* The threads share the blocks of the filter's gradient, and channels come in two groups. */
+    check_kernels(conv((size4){20, 1, 17, 129}, 257, window_square(3, 1, 1, 1), 1, false));
     check_kernels(conv((size4){2, 8, 5, 16}, 16, window_square(5, 1, 4, 1), 1, false));
 }
 

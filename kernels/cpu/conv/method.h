@@ -18,7 +18,8 @@ typedef struct {
 /* wide/ is compiled once for each of these instruction sets. The first that suits a call runs it.
  */
 #define CONV_METHODS(each)                                                                         \
-    each(depthwise), each(winograd), each(stem), each(products), each(filter_sums), each(scatter)
+    each(depthwise), each(winograd), each(tile_sums), each(stem), each(products),                  \
+        each(filter_sums), each(scatter)
 #define IN_BOTH_SETS(name) name##_avx2, name##_avx512
 extern const conv_method CONV_METHODS(IN_BOTH_SETS);
 

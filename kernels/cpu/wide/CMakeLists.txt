@@ -15,7 +15,7 @@ endfunction()
 add_vector_set(baseline 4)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   set(convolutions bias.c depthwise.c filter_sums.c products.c scatter.c stem.c strips.c
-    tiles.c winograd.c)
+    tile_sums.c tiles.c winograd.c)
   list(TRANSFORM convolutions PREPEND conv/)
   list(APPEND convolutions product/floats.c product/pairs.c product/panels.c)
   set_source_files_properties(${convolutions} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

@@ -13,6 +13,36 @@ typedef struct {
     int64_t down, across, count; /* of tiles */
 } tiling;
 
+PORTABLE tiling tiling_of(const kernel_call *call)
+{
+    const window *w = &call->params.conv.window;
+    conv_operands o = conv_operands_of(call);
+    bool back = call->kind == KERNEL_CONV_DATA;
+    tiling t = {.in = back ? o.y : o.x,
+                .out = back ? o.x : o.y,
+                .taps = w->kernel[0],
+                .reach = SIDE + 1 - w->kernel[0]};
+    for (int axis = 0; axis < 2; axis++)
+        t.pad[axis] = back ? t.taps - 1 - w->pad[axis] : w->pad[axis];
+    t.down = ceil_div(t.out->shape.dims[AXIS_H], t.reach);
+    t.across = ceil_div(t.out->shape.dims[AXIS_W], t.reach);
+    t.count = t.out->shape.dims[AXIS_N] * t.down * t.across;
+    return t;
+}
+
+PORTABLE bool tiles_suit(const kernel_call *call)
+{
+    const window *w = &call->params.conv.window;
+    if (call->params.conv.groups != 1 || w->kernel[0] != w->kernel[1] ||
+        (w->kernel[0] != 3 && w->kernel[0] != 5))
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        if (w->stride[axis] != 1 || w->dilation[axis] != 1 || w->pad[axis] >= w->kernel[axis])
+            return false;
+    tiling t = tiling_of(call);
+    return min_i64(t.in->shape.dims[AXIS_C], t.out->shape.dims[AXIS_C]) >= 16 && t.count >= 16;
+}
+
 /* Floats from one tile, and from one point, to the next. */
 typedef struct {
     int64_t tile, point;

@@ -59,6 +59,11 @@ PORTABLE void multiply_block(progress *at, int rows, int vectors)
         a[i] = i ? a[i - 1] + p->a_row : p->a + at->row * p->a_row;
         sums[i][0] = sums[i][1] = sums[i][2] = zeros();
     }
+    /* A gate is cold, and so is the addend that comes with it. */
+    for (int64_t i = 0; p->gate && i < rows; i++) {
+        fetch_ahead(p->gate, (at->row + i) * p->gate_row + at->column);
+        fetch_ahead(p->c, (at->row + i) * p->c_row + at->column);
+    }
     uintptr_t next = at->next;
 #pragma GCC unroll 4
     for (int64_t k = 0, left = p->depth; left > 0; left--, k += p->a_step, b += p->b_step) {
