@@ -1,7 +1,7 @@
 #include "comm/launch.h"
 
 #include "base/util.h"
-#include "comm/process.h"
+#include "comm/machine/process.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "comm/linger.h"
 
-#include "comm/process.h"
+#include "comm/machine/process.h"
 
 #include <limits.h>
 #include <poll.h>

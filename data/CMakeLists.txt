@@ -1,7 +1,7 @@
 add_messages(caffe_messages caffe/messages.proto)
 
 add_library(trainer_data STATIC
-  dataset.c file_log.c loader.c sample.c sampler.c targets.c
+  dataset.c file_log.c targets.c loading/loader.c loading/sample.c loading/sampler.c
   augment/colour.c augment/jitter.c augment/plan.c augment/warp.c
   cache/cache.c cache/disk.c cache/mapping.c cache/memory.c cache/sweep.c
   caffe/boxes.c caffe/datum.c caffe/label_ids.c caffe/mean.c

@@ -7,7 +7,7 @@
 #include "data/footprint/survey.h"
 #include "data/formats/census.h"
 #include "data/formats/format.h"
-#include "data/sampler.h"
+#include "data/loading/sampler.h"
 
 #include <assert.h>
 #include <limits.h>

@@ -6,9 +6,10 @@ add_library(trainer_kernels STATIC
   host/bookkeeping.c host/program.c host/stream.c load/census.c load/module.c
   ref/activation.c ref/backend.c ref/batch_norm.c ref/conv.c ref/elementwise.c ref/loss.c
   ref/lrn.c ref/mean_image.c ref/pool.c ref/update.c
-  cpu/activation.c cpu/backend.c cpu/batch_norm.c cpu/conv/choose.c cpu/conv/library.c
-  cpu/elementwise.c cpu/linear.c cpu/loss.c cpu/lrn.c cpu/map.c cpu/mean_image.c cpu/pool.c
-  cpu/update.c)
+  cpu/backend.c cpu/linear.c cpu/loss.c cpu/pool.c cpu/update.c
+  cpu/conv/choose.c cpu/conv/library.c cpu/norm/batch_norm.c cpu/norm/lrn.c
+  cpu/pointwise/activation.c cpu/pointwise/elementwise.c cpu/pointwise/map.c
+  cpu/pointwise/mean_image.c)
 target_link_libraries(trainer_kernels PUBLIC trainer_base PRIVATE dnnl OpenMP::OpenMP_C
   ${CMAKE_DL_LIBS})
 target_link_options(trainer_kernels INTERFACE

@@ -33,15 +33,23 @@ function(add_python_test name)
   endif()
 endfunction()
 
+# add_e2e_tests(PREFIX MARKS FOLDER/NAME...) runs e2e/FOLDER/test_NAME.py as PREFIX_NAME.
+function(add_e2e_tests prefix marks)
+  foreach(path ${ARGN})
+    get_filename_component(folder ${path} DIRECTORY)
+    get_filename_component(name ${path} NAME)
+    add_python_test(${prefix}_${name} tests/e2e/${folder}/test_${name}.py -m ${marks})
+  endforeach()
+endfunction()
+
 # Tests that can skip have a mark and an entry of their own, so that ctest shows the skip.
-foreach(name accumulation check checkpoints class_names classes commands detectnet errors exact
-    models precision pytorch_parity ranks selftest speed)
-  add_python_test(e2e_${name} tests/e2e/test_${name}.py -m "not real_data and not slow and not cuda")
-endforeach()
-foreach(name augmentation image_files image_runs)
-  add_python_test(e2e_${name} tests/e2e/test_${name}.py -m "not real_data")
-endforeach()
-add_python_test(e2e_caching tests/e2e/test_caching.py -m "not slow")
+add_e2e_tests(e2e "not real_data and not slow and not cuda"
+  commands/check commands/commands commands/errors commands/selftest commands/speed
+  recovery/checkpoints training/accumulation training/class_names training/classes
+  training/detectnet training/exact training/models training/precision training/pytorch_parity
+  training/ranks)
+add_e2e_tests(e2e "not real_data" input/augmentation input/image_files input/image_runs)
+add_python_test(e2e_caching tests/e2e/input/test_caching.py -m "not slow")
 add_python_test(e2e_slow tests/e2e -m slow)
 add_python_test(real_data tests/e2e tests/scripts -m "real_data and not caffe")
 if(NOT TRAINER_SANITIZE)
@@ -50,9 +58,8 @@ endif()
 if(CUDA_ENABLED)
   add_subdirectory(cuda)
   add_subdirectory(sim)
-  foreach(name classes gpu_failures gpu_selftest gpu_trace gpu_training models precision speed)
-    add_python_test(simulated_${name} tests/e2e/test_${name}.py -m cuda)
-  endforeach()
+  add_e2e_tests(simulated cuda commands/speed gpu/gpu_failures gpu/gpu_selftest gpu/gpu_trace
+    gpu/gpu_training training/classes training/models training/precision)
   add_python_test(gpu_scripts tests/scripts -m cuda)
 else()
   add_python_test(simulated_gpu tests/e2e tests/scripts -m cuda)

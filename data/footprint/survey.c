@@ -3,7 +3,7 @@
 #include "base/rng.h"
 #include "base/util.h"
 #include "data/formats/reading.h"
-#include "data/sampler.h"
+#include "data/loading/sampler.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
 #include "data/formats/census.h"
 #include "data/formats/reading.h"
 #include "data/images/framing.h"
-#include "data/loader.h"
+#include "data/loading/loader.h"
 #include "engine/models/input.h"
 
 #include <pthread.h>

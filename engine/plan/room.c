@@ -1,6 +1,6 @@
 #include "engine/plan/room.h"
 
-#include "comm/cgroup.h"
+#include "comm/machine/cgroup.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef ENGINE_PLAN_ROOM_H
 #define ENGINE_PLAN_ROOM_H
 
-#include "comm/cores.h"
+#include "comm/machine/cores.h"
 #include "kernels/backend.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef ENGINE_RUN_BATCHING_H
 #define ENGINE_RUN_BATCHING_H
 
-#include "data/loader.h"
+#include "data/loading/loader.h"
 #include "engine/config/config.h"
 
 typedef struct {

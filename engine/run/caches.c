@@ -1,7 +1,7 @@
 #include "engine/run/caches.h"
 
 #include "base/file.h"
-#include "comm/cgroup.h"
+#include "comm/machine/cgroup.h"
 #include "data/cache/disk.h"
 #include "data/cache/memory.h"
 #include "data/footprint/sizes.h"

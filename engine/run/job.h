@@ -2,7 +2,7 @@
 #ifndef ENGINE_RUN_JOB_H
 #define ENGINE_RUN_JOB_H
 
-#include "comm/cores.h"
+#include "comm/machine/cores.h"
 #include "engine/classes/names.h"
 #include "engine/device/device.h"
 #include "engine/device/executor.h"

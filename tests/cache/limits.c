@@ -1,5 +1,5 @@
 /* A job's limits, read from made-up /proc and /sys trees. */
-#include "comm/cgroup.h"
+#include "comm/machine/cgroup.h"
 #include "engine/run/caches.h"
 #include "tests/support/testing.h"
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_DATA_FIXTURES_H
 #define TESTS_DATA_FIXTURES_H
 
-#include "data/loader.h"
+#include "data/loading/loader.h"
 #include "tests/support/testing.h"
 
 /* A whole label line. `bounds` is "left top right bottom". */

@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 #include "data/formats/format.h"
-#include "data/sampler.h"
+#include "data/loading/sampler.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "data/sampler.h"
+#include "data/loading/sampler.h"
 
 #include "base/util.h"
 #include "tests/support/testing.h"

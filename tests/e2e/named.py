@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from harness import train, trainer, write_config, write_idx
+from harness import GOLDEN, train, trainer, write_config, write_idx, write_weights
 from PIL import Image
 
 MODELS = ["googlenet", "resnet18", "resnet34", "resnet50"]
@@ -56,6 +56,15 @@ def weights(shapes, scales, nudges=()):
     for index, channel, times in nudges:
         tensors[index][channel] += np.float32(times * NUDGE)
     return drawn
+
+
+def start_from_golden(model, **changes):
+    golden = np.load(GOLDEN / "named.npz")
+    names, sizes = golden[f"{model}/names"], golden[f"{model}/shapes"].tolist()
+    shapes = {k.decode(): tuple(filter(None, v)) for k, v in zip(names, sizes, strict=True)}
+    start = weights(shapes, golden[f"{model}/scales"], golden[f"{model}/nudges"])
+    write_weights("start.safetensors", start | changes)
+    return start
 
 
 def digests(tensors):

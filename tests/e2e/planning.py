@@ -7,6 +7,13 @@ from harness import overrides, trainer, write_config
 # Not a linear layer, whose workspace on a GPU would outweigh all the rest.
 HEAD = "[layer out]\ntype = conv\nkernel = 1\n"
 
+# A child starts with its parent's peak, so a small process has to stand between.
+REPORT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def plan(config, *extra, status=0, ranks=1, gpu=None, **settings):
     arguments = [*overrides(settings), *extra, "--json"]

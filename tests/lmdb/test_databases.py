@@ -13,7 +13,7 @@ from databases import encoded_datum, field, fields, float_datum, raw_datum, writ
 from harness import ENVIRONMENT, UNFITTED_BYTES, command, train, trainer
 from inputs import linear, noise
 from PIL import Image
-from test_footprint import REPORT_PEAK
+from planning import REPORT_PEAK
 
 pytestmark = pytest.mark.usefixtures("scratch")
 

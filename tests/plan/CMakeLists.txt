@@ -1,8 +1,6 @@
 add_unit_test(plan_search SOURCES search.c LIBRARIES trainer_engine)
 
-foreach(name fitting plan)
-  add_python_test(e2e_${name} tests/e2e/test_${name}.py -m "not slow and not cuda")
-  if(CUDA_ENABLED)
-    add_python_test(simulated_${name} tests/e2e/test_${name}.py -m cuda)
-  endif()
-endforeach()
+add_e2e_tests(e2e "not slow and not cuda" memory/fitting memory/plan)
+if(CUDA_ENABLED)
+  add_e2e_tests(simulated cuda memory/fitting memory/plan)
+endif()

@@ -1,4 +1,5 @@
-/* Continuing event files after any cut or damage. tests/e2e/test_report.py checks the format. */
+/* Continuing event files after any cut or damage. tests/e2e/commands/test_report.py checks the
+ * format. */
 #include "engine/report/page/events/events.h"
 #include "base/file.h"
 #include "engine/report/page/events/record.h"

@@ -2,7 +2,7 @@
 #ifndef ENGINE_REPORT_SPEED_SPLIT_H
 #define ENGINE_REPORT_SPEED_SPLIT_H
 
-#include "data/loader.h"
+#include "data/loading/loader.h"
 #include "kernels/state.h"
 
 typedef enum { SPENT_COMPUTE, SPENT_INPUT, SPENT_COMMUNICATION, SPENT_HOST, SPENT_COUNT } spent_on;

@@ -1,5 +1,5 @@
 /* LRN's loops. The backward pass computes the divisors again. */
-#include "kernels/cpu/lrn_strip.h"
+#include "kernels/cpu/norm/lrn_strip.h"
 #include "kernels/cpu/wide/group.h"
 #include "kernels/cpu/wide/wide.h"
 

@@ -1,6 +1,6 @@
 /* Max pooling. Each pixel that is written lists the pixels that it reads, so nothing is written
  * twice. Away from the edges, one list serves a whole run of pixels. */
-#include "kernels/cpu/norm_layout.h"
+#include "kernels/cpu/norm/norm_layout.h"
 #include "kernels/cpu/wide/group.h"
 #include "kernels/cpu/wide/wide.h"
 #include "kernels/math/window.h"

@@ -4,7 +4,7 @@
 #ifndef KERNELS_CPU_WIDE_NORM_ROWS_H
 #define KERNELS_CPU_WIDE_NORM_ROWS_H
 
-#include "kernels/cpu/norm_layout.h"
+#include "kernels/cpu/norm/norm_layout.h"
 #include "kernels/cpu/wide/activation.h"
 #include "kernels/cpu/wide/group.h"
 #include "kernels/cpu/wide/wide.h"

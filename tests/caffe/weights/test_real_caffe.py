@@ -32,7 +32,7 @@ from caffemodels import (
     scores,
 )
 from harness import ROOT, train, trainer, write_weights
-from test_models import start_from_golden
+from named import start_from_golden
 
 pytestmark = [pytest.mark.caffe, pytest.mark.usefixtures("scratch")]
 needs_real_files = pytest.mark.skipif(not REAL.exists(), reason="../shared/data is absent")

@@ -43,7 +43,7 @@ function(plant name file right wrong test symptom)
   add_dependencies(fault_${name} trainer_simulated)
   add_dependencies(fault_${name}_folder fault_${name})
 
-  add_python_test(fault_${name} -x --tb=short tests/e2e/${test})
+  add_python_test(fault_${name} -x --tb=short tests/e2e/gpu/${test})
   set_property(TEST fault_${name} APPEND PROPERTY ENVIRONMENT SIM_TRAINER=${folder}/trainer)
   set_tests_properties(fault_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${symptom}.*\n1 failed")
 endfunction()
@@ -51,7 +51,7 @@ endfunction()
 plant(dropped_syncthreads kernels/cuda/device/common/columns.cuh
   "__syncthreads();" ""
   test_gpu_training.py::test_two_ranks_match_the_cpu[noisy-fp32] "not finite"
-  kernels/cuda/device/batch_norm.cu)
+  kernels/cuda/device/norm/batch_norm.cu)
 
 plant(dropped_wait_for_input engine/device/executor.c
   "TRY(be->stream_wait_event(l->stream, filled));" ""
@@ -70,7 +70,7 @@ plant(dropped_wait_for_nccl engine/device/reducer.c
   test_gpu_training.py::test_three_ranks_match_numpy "other weights than rank")
 
 # Counted from -1 for the warm-up, so this is right for as long as nothing is captured.
-plant(rate_passed_by_value kernels/cuda/device/bookkeeping.cu
+plant(rate_passed_by_value kernels/cuda/device/step/bookkeeping.cu
   [[return launch(begin_update_kernel, 1, 1, on, (step_state *)call->out[0].data,
                   call->params.begin_update,]]
   [[static int64_t step = -1;

@@ -1,10 +1,10 @@
 /* How much of the machine a rank really has. */
-#ifndef COMM_CORES_H
-#define COMM_CORES_H
+#ifndef COMM_MACHINE_CORES_H
+#define COMM_MACHINE_CORES_H
 
 #include "comm/comm.h"
 #include "comm/launch.h"
-#include "comm/memory.h"
+#include "comm/machine/memory.h"
 
 typedef struct {
     int per_rank;  /* at least 1, and the same on every rank */

@@ -1,7 +1,7 @@
-#include "comm/cores.h"
+#include "comm/machine/cores.h"
 
 #include "base/util.h"
-#include "comm/cgroup.h"
+#include "comm/machine/cgroup.h"
 
 #include <math.h>
 #include <omp.h>

@@ -1,6 +1,6 @@
 /* The control groups that confine this process, in version 1 or 2. */
-#ifndef COMM_CGROUP_H
-#define COMM_CGROUP_H
+#ifndef COMM_MACHINE_CGROUP_H
+#define COMM_MACHINE_CGROUP_H
 
 #include <limits.h>
 #include <stdbool.h>

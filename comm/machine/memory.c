@@ -1,6 +1,6 @@
-#include "comm/memory.h"
+#include "comm/machine/memory.h"
 
-#include "comm/cgroup.h"
+#include "comm/machine/cgroup.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* What BatchNorm's passes share. A row is one pixel's channels. */
-#ifndef KERNELS_CPU_NORM_LAYOUT_H
-#define KERNELS_CPU_NORM_LAYOUT_H
+#ifndef KERNELS_CPU_NORM_NORM_LAYOUT_H
+#define KERNELS_CPU_NORM_NORM_LAYOUT_H
 
 #include "kernels/cpu/cpu.h"
 

@@ -1,6 +1,6 @@
 /* How much memory a job really has on this node. */
-#ifndef COMM_MEMORY_H
-#define COMM_MEMORY_H
+#ifndef COMM_MACHINE_MEMORY_H
+#define COMM_MACHINE_MEMORY_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,10 +1,10 @@
 /* A slot is free, then queued while workers fill it, then held by the caller. Workers take runs
  * of samples from the newest queued slot, and queue another only when all of those are taken. */
-#include "data/loader.h"
+#include "data/loading/loader.h"
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "data/sample.h"
+#include "data/loading/sample.h"
 
 #include <assert.h>
 #include <pthread.h>

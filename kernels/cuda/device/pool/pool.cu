@@ -3,7 +3,7 @@
  * the caches, and each tensor crosses the memory bus once. */
 #include "kernels/cuda/device/column_sums.cuh"
 #include "kernels/cuda/device/common/pack.cuh"
-#include "kernels/cuda/device/max_pool_3x3.cuh"
+#include "kernels/cuda/device/pool/max_pool_3x3.cuh"
 #include "kernels/math/window.h"
 
 namespace

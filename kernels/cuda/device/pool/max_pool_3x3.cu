@@ -5,7 +5,7 @@
  * image, so it loads three packs for each row instead of nine for each window, and finds its place
  * once. The results are those of pool.cu, bit for bit. */
 #include "kernels/cuda/device/common/pack.cuh"
-#include "kernels/cuda/device/max_pool_3x3.cuh"
+#include "kernels/cuda/device/pool/max_pool_3x3.cuh"
 
 namespace
 {

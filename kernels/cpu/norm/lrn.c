@@ -1,5 +1,5 @@
 /* Local response normalization, but for its loops, which are in wide/. */
-#include "kernels/cpu/lrn_strip.h"
+#include "kernels/cpu/norm/lrn_strip.h"
 #include "kernels/cpu/wide/wide.h"
 
 size_t cpu_lrn_workspace(const kernel_call *call, int threads)

@@ -1,9 +1,9 @@
 /* Turns one position of an epoch into the pixels and targets that a network takes. */
-#ifndef DATA_SAMPLE_H
-#define DATA_SAMPLE_H
+#ifndef DATA_LOADING_SAMPLE_H
+#define DATA_LOADING_SAMPLE_H
 
 #include "data/augment/plan.h"
-#include "data/loader.h"
+#include "data/loading/loader.h"
 
 /* One thread's working memory. Starts zeroed. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "comm/cgroup.h"
+#include "comm/machine/cgroup.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* What /proc says of other processes. Any thread may ask. */
-#ifndef COMM_PROCESS_H
-#define COMM_PROCESS_H
+#ifndef COMM_MACHINE_PROCESS_H
+#define COMM_MACHINE_PROCESS_H
 
 #include <stddef.h>
 #include <sys/types.h>

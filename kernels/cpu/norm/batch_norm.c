@@ -1,5 +1,5 @@
 /* BatchNorm, but for its loops over rows, which are in wide/. */
-#include "kernels/cpu/norm_layout.h"
+#include "kernels/cpu/norm/norm_layout.h"
 #include "kernels/cpu/wide/wide.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* LRN lays several pixels end to end with zeros between them, so that one long loop sums every
  * window. */
-#ifndef KERNELS_CPU_LRN_STRIP_H
-#define KERNELS_CPU_LRN_STRIP_H
+#ifndef KERNELS_CPU_NORM_LRN_STRIP_H
+#define KERNELS_CPU_NORM_LRN_STRIP_H
 
 #include "kernels/cpu/cpu.h"
 

@@ -1,4 +1,4 @@
-#include "comm/process.h"
+#include "comm/machine/process.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The order of samples. A permutation is computed one entry at a time and never stored, so any
  * thread can look up any position of any epoch. */
-#ifndef DATA_SAMPLER_H
-#define DATA_SAMPLER_H
+#ifndef DATA_LOADING_SAMPLER_H
+#define DATA_LOADING_SAMPLER_H
 
 #include <stdint.h>
 

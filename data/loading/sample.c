@@ -1,10 +1,10 @@
-#include "data/sample.h"
+#include "data/loading/sample.h"
 
 #include "base/clock.h"
 #include "base/rng.h"
 #include "data/formats/reading.h"
 #include "data/images/framing.h"
-#include "data/sampler.h"
+#include "data/loading/sampler.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Decodes and augments passes on background threads, into a fixed ring of slots. What a pass
  * holds depends on the seed, the epoch and its positions alone, never on rank or thread. */
-#ifndef DATA_LOADER_H
-#define DATA_LOADER_H
+#ifndef DATA_LOADING_LOADER_H
+#define DATA_LOADING_LOADER_H
 
 #include "data/augment.h"
 #include "data/cache/cache.h"

@@ -1,6 +1,6 @@
 /* What the two max pools share, and the way to the faster. */
-#ifndef KERNELS_CUDA_DEVICE_MAX_POOL_3X3_CUH
-#define KERNELS_CUDA_DEVICE_MAX_POOL_3X3_CUH
+#ifndef KERNELS_CUDA_DEVICE_POOL_MAX_POOL_3X3_CUH
+#define KERNELS_CUDA_DEVICE_POOL_MAX_POOL_3X3_CUH
 
 #include "kernels/cuda/device/common/pack.cuh"
 

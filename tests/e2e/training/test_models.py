@@ -8,7 +8,8 @@ import named
 import numpy as np
 import parity
 import pytest
-from harness import ENVIRONMENT, GOLDEN, ROOT, assert_same_weights, train, trainer, write_weights
+from harness import ENVIRONMENT, GOLDEN, ROOT, assert_same_weights, train, trainer
+from named import start_from_golden
 from PIL import Image
 
 TORCH = np.load(GOLDEN / "named.npz")
@@ -19,14 +20,6 @@ def no_large_files_left(scratch):
     yield
     for path in Path().glob("**/*.safetensors"):
         path.unlink()
-
-
-def start_from_golden(model, **changes):
-    names, sizes = TORCH[f"{model}/names"], TORCH[f"{model}/shapes"].tolist()
-    shapes = {k.decode(): tuple(filter(None, v)) for k, v in zip(names, sizes, strict=True)}
-    start = named.weights(shapes, TORCH[f"{model}/scales"], TORCH[f"{model}/nudges"])
-    write_weights("start.safetensors", start | changes)
-    return start
 
 
 def gradient_errors(model, got):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import ENVIRONMENT, UNFITTED_BYTES, Run, command, overrides, trainer, write_config
 from pictures import photo, save
+from planning import REPORT_PEAK
 
 pytestmark = pytest.mark.slow
 
@@ -35,13 +36,6 @@ kernel = 8
 stride = 8
 [layer pool]
 type = global_pool
-"""
-
-# A child starts with its parent's peak, so a small process has to stand between.
-REPORT_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
-print(1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
