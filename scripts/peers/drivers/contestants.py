@@ -136,7 +136,10 @@ class PyTorch(Peer):
 
     def environment(self) -> dict[str, str]:
         cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or str(ROOT / "build/inductor")
-        return {**super().environment(), "TORCHINDUCTOR_CACHE_DIR": cache}
+        # conda-forge's build fails Inductor's trial of vector code, which it loads without Sleef,
+        # and would then compile scalar loops. The processor's flags still decide.
+        inductor = {"TORCHINDUCTOR_CACHE_DIR": cache, "TORCHINDUCTOR_VEC_ISA_OK": "1"}
+        return {**super().environment(), **inductor}
 
 
 class Caffe(Peer):
