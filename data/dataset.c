@@ -21,6 +21,12 @@ static const format_table *const formats[] = {
     [FORMAT_CIFAR] = &format_cifar, [FORMAT_LMDB] = &format_lmdb,
 };
 
+const format_table *format_of(data_format format)
+{
+    assert((size_t)format < COUNT_OF(formats));
+    return formats[format];
+}
+
 /* A hold-out makes two sets of one store. */
 typedef struct {
     const format_table *format;
@@ -62,7 +68,7 @@ static status read_whole(dataset **out, const store_request *request, bool with_
     dataset *set = *out = calloc(1, sizeof *set);
     if (!set || !(set->shared = calloc(1, sizeof *set->shared)))
         return fail_memory();
-    const format_table *format = formats[options->format];
+    const format_table *format = format_of(options->format);
     set->shared->format = format;
     set->shared->users = 1;
     sample_store *store = &set->shared->store;
@@ -72,7 +78,7 @@ static status read_whole(dataset **out, const store_request *request, bool with_
     image_shape usual = store->shape;
     if (options->crop)
         usual.height = usual.width = options->crop;
-    bool has_own_shape = !format->path || format->records;
+    bool has_own_shape = !format_lists_files(format);
     set->info = (dataset_info){.count = store->count,
                                .shape = options->shape.channels ? options->shape : usual,
                                .own_shape = has_own_shape ? store->shape : (image_shape){0},
@@ -215,7 +221,7 @@ static status check_options(const dataset_options *options)
     if (!(options->val_fraction >= 0 && options->val_fraction < 1))
         return fail(ERR_INPUT, "data.val_fraction is %g; use at least 0 and less than 1",
                     options->val_fraction);
-    if (formats[options->format]->has_paths && !options->train &&
+    if (format_of(options->format)->has_paths && !options->train &&
         !(options->val_only && options->val))
         return fail(ERR_INPUT, "data.train is not set; name the training data");
     return OK;
@@ -236,12 +242,12 @@ static const char *validation_path(const format_table *format, const dataset_opt
 static status open_sets(dataset **train, dataset **val, class_list *classes,
                         const dataset_options *options)
 {
-    const format_table *format = formats[options->format];
+    const format_table *format = format_of(options->format);
     const char *val_path = validation_path(format, options);
     bool split = !val_path && options->val_fraction > 0;
     bool train_used = !options->val_only || split;
     /* Scoring needs the network that training built, even if `val` lacks the last class. */
-    bool lacks_names = format->path && !format->records && !classes->source;
+    bool lacks_names = format_lists_files(format) && !classes->source;
     bool train_decides = val_path && options->train &&
                          ((format->classes_from_data && (!options->classes || lacks_names)) ||
                           (format->shape_from_data && !options->shape.channels));
@@ -277,7 +283,6 @@ static status open_sets(dataset **train, dataset **val, class_list *classes,
 status dataset_open(dataset **train, dataset **val, const dataset_options *options)
 {
     *train = *val = NULL;
-    assert((size_t)options->format < COUNT_OF(formats));
     TRY(check_options(options));
     class_list classes = {0};
     status st = classes_open(&classes, options);

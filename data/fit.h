@@ -23,14 +23,10 @@ typedef struct {
     float scale_x, scale_y;
 } image_placement;
 
-/* Writes `shape` pixels to `out`. A classification image is resized. A detection frame is pasted
- * top-left on black, first shrunk, keeping its aspect, if it does not fit. `source` has
- * shape.channels channels. */
-status image_fit(uint8_t *out, image_placement *placement, const image *source, image_shape shape,
-                 bool detection);
-
-/* Decodes and fits a file exactly as validation does. Without `shrinks`,
- * a JPEG is decoded at its full size, however large. */
+/* Decodes a file and writes the rule's shape to `out`, exactly as validation does. A classification
+ * image is resized. A detection frame is pasted top-left on black, first shrunk, keeping its
+ * aspect, if it does not fit. Without `shrinks`, a JPEG is decoded at its full size, however large.
+ */
 status image_prepare(uint8_t *out, image_placement *placement, const char *path,
                      const fit_rule *rule, bool shrinks);
 

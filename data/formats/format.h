@@ -63,6 +63,14 @@ typedef struct {
 extern const format_table format_cifar, format_csv, format_folder, format_idx, format_kitti,
     format_list, format_lmdb, format_synthetic;
 
+const format_table *format_of(data_format format);
+
+/* Whether each sample is an image file. Other formats hold their pictures, and know their shape. */
+static inline bool format_lists_files(const format_table *format)
+{
+    return format->path && !format->records;
+}
+
 typedef struct {
     const format_table *format;
     const sample_store *store;

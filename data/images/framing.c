@@ -160,13 +160,6 @@ static status fit(uint8_t *out, image_placement *placement, const decoded_image 
     return st;
 }
 
-status image_fit(uint8_t *out, image_placement *placement, const image *source, image_shape shape,
-                 bool detection)
-{
-    decoded_image whole = framing_source(*source);
-    return fit(out, placement, &whole, &(fit_rule){.shape = shape, .detection = detection});
-}
-
 status image_prepare(uint8_t *out, image_placement *placement, const char *path,
                      const fit_rule *rule, bool shrinks)
 {

@@ -5,6 +5,7 @@
 #include "data/caffe/label_ids.h"
 #include "data/caffe/mean.h"
 #include "data/footprint/sizes.h"
+#include "data/formats/format.h"
 #include "data/images/pixels.h"
 #include "engine/io/safetensors.h"
 #include "engine/models/input_notes.h"
@@ -98,8 +99,8 @@ void input_mean_colour(uint8_t out[3], const graph *g, const config *cfg)
 
 static bool shape_from_data(const config *cfg)
 {
-    data_format format = cfg->data.format;
-    return format == FORMAT_IDX || format == FORMAT_CIFAR || format == FORMAT_LMDB;
+    const format_table *format = format_of(cfg->data.format);
+    return format->has_paths && !format_lists_files(format);
 }
 
 image_shape input_guess_shape(const config *cfg)
@@ -206,8 +207,7 @@ fit_rule input_rule(const config *cfg)
 /* Shrinking while decoding changes the pixels a little, so it is done only where training does. */
 status input_prepare(uint8_t *out, image_placement *placement, const config *cfg, const char *path)
 {
-    data_format format = cfg->data.format;
     fit_rule rule = input_rule(cfg);
     return image_prepare(out, placement, path, &rule,
-                         format == FORMAT_FOLDER || format == FORMAT_LIST || format == FORMAT_CSV);
+                         format_lists_files(format_of(cfg->data.format)));
 }

@@ -211,25 +211,24 @@ static void resizing_matches_pillow(void **state)
                  {GOLDEN("resized-9x40.png"), {3, 40, 9}},
                  {GOLDEN("resized-11x7.png"), {1, 7, 11}}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        image source, out = noise_image(cases[i].shape, 0);
+        image out = noise_image(cases[i].shape, 0);
         image_placement placement;
-        assert_ok(image_read(&source, GOLDEN("source.png"), out.shape.channels));
-        assert_ok(image_fit(out.pixels, &placement, &source, out.shape, false));
+        fit_rule rule = {.shape = out.shape};
+        assert_ok(image_prepare(out.pixels, &placement, GOLDEN("source.png"), &rule, false));
         assert_matches(&out, cases[i].golden, 1);
         assert_float_equal(placement.scale_x, out.shape.width / 37.0, 1e-6);
         assert_float_equal(placement.scale_y, out.shape.height / 23.0, 1e-6);
-        image_release(&source);
         image_release(&out);
     }
 }
 
 static void assert_pasted(image_shape shape, const char *golden, int tolerance)
 {
-    image source, part, out = noise_image(shape, 0);
+    image part, out = noise_image(shape, 0);
     image_placement placement;
-    assert_ok(image_read(&source, GOLDEN("source.png"), 3));
+    fit_rule rule = {.shape = shape, .detection = true};
     assert_ok(image_read(&part, golden, 3));
-    assert_ok(image_fit(out.pixels, &placement, &source, shape, true));
+    assert_ok(image_prepare(out.pixels, &placement, GOLDEN("source.png"), &rule, false));
     require(placement.width == 37 && placement.height == 23);
     assert_float_equal(placement.scale_x, part.shape.width / 37.0, 1e-6);
     assert_float_equal(placement.scale_y, part.shape.height / 23.0, 1e-6);
@@ -243,7 +242,6 @@ static void assert_pasted(image_shape shape, const char *golden, int tolerance)
                 require(!pixel[0] && !pixel[1] && !pixel[2]);
         }
     }
-    image_release(&source);
     image_release(&part);
     image_release(&out);
 }

@@ -32,7 +32,7 @@ colour colour_scale(colour a, float factor)
     return (colour){a.r * factor, a.g * factor, a.b * factor};
 }
 
-point point_mix(point a, point b, float share_of_b)
+static point point_mix(point a, point b, float share_of_b)
 {
     return (point){a.x + (b.x - a.x) * share_of_b, a.y + (b.y - a.y) * share_of_b,
                    a.z + (b.z - a.z) * share_of_b};

@@ -48,7 +48,6 @@ enum { MAX_CORNERS = 12 };
 
 colour colour_mix(colour a, colour b, float share_of_b);
 colour colour_scale(colour a, float factor);
-point point_mix(point a, point b, float share_of_b);
 point pose_place(pose where, point local);
 
 /* Starts a new footprint. Owner 0 is all that has no label. */

@@ -28,7 +28,8 @@ void ini_release(ini_draft *ini)
     free(ini->entries);
 }
 
-const char *ini_quote(const proto_field *field)
+/* The field as its file has it: "solver.prototxt:7 gamma: 0.1". */
+static const char *ini_quote(const proto_field *field)
 {
     const char *quote = field->quoted ? "\"" : "";
     return prototxt_format(field->file, "%s:%d %s%s%s%.200s%s",

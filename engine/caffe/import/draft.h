@@ -34,9 +34,6 @@ void ini_release(ini_draft *ini);
 /* A string that lives as long as the entries. */
 #define ini_text(ini, ...) prototxt_format((ini)->solver, __VA_ARGS__)
 
-/* The field as its file has it: "solver.prototxt:7 gamma: 0.1". */
-const char *ini_quote(const proto_field *field);
-
 /* The comment quotes `from` and adds `remark`. Either may be NULL. */
 void ini_set(ini_draft *ini, const char *key, const char *value, const proto_field *from,
              const char *remark);
