@@ -239,6 +239,12 @@ bool path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool path_holds(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    return path_join(path, folder, name) == OK && path_exists(path);
+}
+
 bool path_is_folder(const char *path)
 {
     struct stat info;

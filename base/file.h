@@ -70,6 +70,7 @@ void folder_entries_release(folder_entries *entries);
 status path_join(char out[PATH_MAX], const char *folder, const char *name);
 
 bool path_exists(const char *path);
+bool path_holds(const char *folder, const char *name);
 bool path_is_folder(const char *path);
 
 /* Whether both exist and are one file or folder. Either may be NULL. */

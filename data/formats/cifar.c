@@ -52,16 +52,10 @@ typedef struct {
     uint8_t *pixels, *labels;
 } cifar_state;
 
-static bool has_entry(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    return path_join(path, folder, name) == OK && path_exists(path);
-}
-
 static bool has_batches(const char *folder, const cifar_kind *kind)
 {
-    return has_entry(folder, kind->files[ROLE_TRAIN][0]) ||
-           has_entry(folder, kind->files[ROLE_VAL][0]);
+    return path_holds(folder, kind->files[ROLE_TRAIN][0]) ||
+           path_holds(folder, kind->files[ROLE_VAL][0]);
 }
 
 static bool is_batch_of(const cifar_kind *kind, const char *name)
@@ -76,7 +70,7 @@ static bool is_batch_of(const cifar_kind *kind, const char *name)
 static status refuse_path(const char *path, const char *folder)
 {
     for (const cifar_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-        if (has_entry(folder, kind->pickle) || has_entry(folder, kind->pickle_folder))
+        if (path_holds(folder, kind->pickle) || path_holds(folder, kind->pickle_folder))
             return fail(ERR_INPUT,
                         "%s: this is the Python version, made of pickles; download the binary "
                         "version, %s, from https://www.cs.toronto.edu/~kriz/cifar.html",
@@ -99,11 +93,11 @@ static status find_layout(cifar_layout *out, const char *path)
     for (out->kind = kinds; out->kind < kinds + COUNT_OF(kinds); out->kind++)
         if (is_file ? is_batch_of(out->kind, name) : has_batches(path, out->kind))
             return OK;
-    if (!is_file && has_entry(path, kinds[0].folder) && has_entry(path, kinds[1].folder))
+    if (!is_file && path_holds(path, kinds[0].folder) && path_holds(path, kinds[1].folder))
         return fail(ERR_INPUT, "%s: has both %s and %s; name one of them", path, kinds[0].folder,
                     kinds[1].folder);
     for (out->kind = kinds; out->kind < kinds + COUNT_OF(kinds); out->kind++)
-        if (has_entry(path, out->kind->folder))
+        if (path_holds(path, out->kind->folder))
             return path_join(out->folder, path, out->kind->folder);
     return refuse_path(path, out->folder);
 }
@@ -113,7 +107,7 @@ static bool cifar_holds_validation(const dataset_options *options)
 {
     cifar_layout layout;
     return options->val_fraction == 0 && find_layout(&layout, options->train) == OK &&
-           !layout.only && has_entry(layout.folder, layout.kind->files[ROLE_VAL][0]);
+           !layout.only && path_holds(layout.folder, layout.kind->files[ROLE_VAL][0]);
 }
 
 static status make_room(sample_store *store, size_t more)
@@ -199,7 +193,7 @@ static status cifar_open(sample_store *store, const store_request *request)
     problem_list *problems = request->options->problems;
     char absent[128] = "";
     for (int i = 0; i < MAX_FILES && files[i]; i++) {
-        if (i > 0 && !has_entry(layout.folder, files[i]))
+        if (i > 0 && !path_holds(layout.folder, files[i]))
             text_append(absent, sizeof absent, "%s%s", *absent ? ", " : ", which lacks ", files[i]);
         else
             TRY(problems_take(problems, PROBLEM_IMAGE,

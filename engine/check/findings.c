@@ -104,15 +104,6 @@ void findings_print(FILE *out, const findings *f)
         fputs(count ? "\nNothing here would stop a run.\n" : "\nNo problems.\n", out);
 }
 
-/* Takes `item`. Gives the array, or NULL after releasing it if either is NULL. */
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *set_json(const set_survey *s)
 {
     if (!s->set)
@@ -120,7 +111,7 @@ static json_t *set_json(const set_survey *s)
     const dataset_info *info = dataset_describe(s->set);
     json_t *counts = json_array();
     for (int i = 0; i < info->classes; i++)
-        counts = append(counts, json_integer(s->class_counts[i]));
+        counts = json_append(counts, json_integer(s->class_counts[i]));
     return json_pack("{so sI sI sI so}", "source", json_text(info->description), "samples",
                      (json_int_t)info->count, "unreadable", (json_int_t)s->unreadable, "rotated",
                      (json_int_t)s->rotated, "class_counts", counts);
@@ -132,7 +123,7 @@ static json_t *names_json(const job *j)
         return json_null();
     json_t *names = json_array();
     for (int i = 0; i < class_count(j); i++)
-        names = append(names, json_text(survey_class_name(j, i)));
+        names = json_append(names, json_text(survey_class_name(j, i)));
     return names;
 }
 
@@ -145,10 +136,10 @@ static json_t *problems_json(const problem_list *problems)
             continue;
         json_t *messages = json_array();
         for (int i = 0; i < group->messages.count; i++)
-            messages = append(messages, json_text(strings_at(&group->messages, i)));
-        all = append(all, json_pack("{ss sI sI so}", "kind", kinds[kind].key, "count",
-                                    (json_int_t)group->count, "stopping",
-                                    (json_int_t)group->stopping, "messages", messages));
+            messages = json_append(messages, json_text(strings_at(&group->messages, i)));
+        all = json_append(all, json_pack("{ss sI sI so}", "kind", kinds[kind].key, "count",
+                                         (json_int_t)group->count, "stopping",
+                                         (json_int_t)group->stopping, "messages", messages));
     }
     return all;
 }

@@ -38,6 +38,14 @@ json_t *json_text(const char *text)
     return string;
 }
 
+json_t *json_append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 const char *json_loss_name(const graph *g, int index)
 {
     static const char *const taken[] = {"loss_part",      "step_part",       "lr_part",

@@ -16,6 +16,9 @@ json_t *json_measure(double value);
 /* A string. Bytes that are not UTF-8, as in some file names, become U+FFFD. */
 json_t *json_text(const char *text);
 
+/* Takes both, and returns the array with the item at its end, or NULL if either was NULL. */
+json_t *json_append(json_t *array, json_t *item);
+
 /* The key of one of several losses: its layer's name, with "_part" after one that is a key of ours.
  */
 const char *json_loss_name(const graph *g, int index);

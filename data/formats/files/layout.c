@@ -40,12 +40,6 @@ bool layout_is_any(const char *name, const char *const *words)
     return false;
 }
 
-static bool has_entry(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    return path_join(path, folder, name) == OK && path_exists(path);
-}
-
 /* Whether `folder` is on the way to `target`, which may be NULL and need not exist yet. */
 static bool leads_to(const char *folder, const char *target)
 {
@@ -69,7 +63,7 @@ static bool is_ours(const char *path, const dataset_options *options, int depth)
     if (!stream)
         return false;
     bool marked = strcmp(path_name(path), ENTRY_FOLDER) == 0 ||
-                  (has_entry(path, "config.ini") && has_entry(path, "metrics.jsonl"));
+                  (path_holds(path, "config.ini") && path_holds(path, "metrics.jsonl"));
     bool has_ours = false, has_other = false;
     for (const struct dirent *entry; !has_other && (entry = readdir(stream));) {
         char child[PATH_MAX];
@@ -147,7 +141,7 @@ static bool shares_a_class(const char *other, const char *train, const dataset_o
         folder_entries entries;
         if (folder_list(&entries, path) == OK)
             for (int i = 0; i < entries.folders.count && !shared; i++)
-                shared = has_entry(classes, strings_at(&entries.folders, i));
+                shared = path_holds(classes, strings_at(&entries.folders, i));
         folder_entries_release(&entries);
         if (shared || !enter_wrapper(path, NULL, options))
             break;

@@ -7,16 +7,10 @@
 
 static const char *const set_folders[] = {[ROLE_TRAIN] = "train_db", [ROLE_VAL] = "val_db"};
 
-static bool holds(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    return path_join(path, folder, name) == OK && path_exists(path);
-}
-
 bool lmdb_holds_validation(const dataset_options *options)
 {
-    return options->train && holds(options->train, set_folders[ROLE_TRAIN]) &&
-           holds(options->train, set_folders[ROLE_VAL]);
+    return options->train && path_holds(options->train, set_folders[ROLE_TRAIN]) &&
+           path_holds(options->train, set_folders[ROLE_VAL]);
 }
 
 static status find_file(char out[PATH_MAX], const char *path)
@@ -24,14 +18,14 @@ static status find_file(char out[PATH_MAX], const char *path)
     snprintf(out, PATH_MAX, "%s", path);
     if (!path_is_folder(path))
         return OK;
-    if (holds(path, "data.mdb"))
+    if (path_holds(path, "data.mdb"))
         return path_join(out, path, "data.mdb");
-    if (holds(path, "CURRENT"))
+    if (path_holds(path, "CURRENT"))
         return fail(ERR_INPUT,
                     "%s: is a LevelDB database, which cannot be read; make it again with "
                     "convert_imageset --backend=lmdb",
                     path);
-    if (holds(path, "list.txt") && holds(path, "0.h5"))
+    if (path_holds(path, "list.txt") && path_holds(path, "0.h5"))
         return fail(ERR_INPUT,
                     "%s: is an HDF5 dataset, which cannot be read; use data.format = list with the "
                     "train.txt and val.txt beside it",
@@ -59,11 +53,12 @@ static status find_neighbours(lmdb_layout *layout)
     snprintf(folder, sizeof folder, "%s", layout->pictures);
     if (!climb(folder, "data.mdb"))
         return OK;
-    if (climb(folder, "features") && !*layout->labels && holds(folder, "labels/data.mdb"))
+    if (climb(folder, "features") && !*layout->labels && path_holds(folder, "labels/data.mdb"))
         TRY(path_join(layout->labels, folder, "labels/data.mdb"));
     bool in_job = climb(folder, set_folders[ROLE_TRAIN]) || climb(folder, set_folders[ROLE_VAL]);
-    return in_job && holds(folder, "labels.txt") ? path_join(layout->names, folder, "labels.txt")
-                                                 : OK;
+    return in_job && path_holds(folder, "labels.txt")
+               ? path_join(layout->names, folder, "labels.txt")
+               : OK;
 }
 
 status lmdb_layout_find(lmdb_layout *out, const store_request *request)
@@ -73,14 +68,14 @@ status lmdb_layout_find(lmdb_layout *out, const store_request *request)
         request->role == ROLE_TRAIN ? request->options->train_labels : request->options->val_labels;
     *out = (lmdb_layout){0};
     snprintf(out->origin, sizeof out->origin, "%s", path);
-    if (holds(path, own))
+    if (path_holds(path, own))
         TRY(path_join(out->origin, path, own));
-    else if (holds(path, set_folders[ROLE_TRAIN]))
+    else if (path_holds(path, set_folders[ROLE_TRAIN]))
         return fail(ERR_INPUT, "%s: has no val_db; name another data.val, or set data.val_fraction",
                     path);
     char features[PATH_MAX];
     TRY(path_join(features, out->origin, "features"));
-    bool is_split = !holds(out->origin, "data.mdb") && path_is_folder(features);
+    bool is_split = !path_holds(out->origin, "data.mdb") && path_is_folder(features);
     TRY(find_file(out->pictures, is_split ? features : out->origin));
     if (labels)
         TRY(find_file(out->labels, labels));

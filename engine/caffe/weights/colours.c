@@ -56,21 +56,13 @@ int64_t colours_run(const bool *colours, const graph *g, const graph_node *node,
     return shape_count(&shape) / 3;
 }
 
-static const graph_node *maker_of(const graph *g, tensor_id id)
-{
-    for (const graph_node *node = g->nodes; node < g->nodes + g->node_count; node++)
-        if (node->output == id)
-            return node;
-    return NULL;
-}
-
 tensor_id colours_undone(const bool *colours, const graph *g, const graph_node *node)
 {
     if (node->op != &op_concat || node->input_count != 3)
         return 0;
     tensor_id whole = 0;
     for (int i = 0; i < 3; i++) {
-        const graph_node *part = maker_of(g, node->inputs[i]);
+        const graph_node *part = graph_producer(g, node->inputs[i]);
         if (!part || part->op != &op_slice || part->params.copy.from != 2 - i ||
             part->params.copy.count != 1 || (whole && part->inputs[0] != whole))
             return 0;
