@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Rises whenever a step rounds otherwise, so that a run which continues here is told. It is no part
+ * of the name under which engines are stored: those depend on cuDNN alone. */
+enum { KERNEL_REVISION = 2 };
+
 static unsigned precisions_of(const cuda_card *card)
 {
     unsigned set = precision_bit(PRECISION_FP32);
@@ -130,9 +134,9 @@ static status start(backend *be, int ordinal)
     size_t total_bytes;
     TRY_CUDA(cudaMemGetInfo(&be->free_bytes, &total_bytes));
     be->precisions = precisions_of(&g->card);
-    snprintf(be->description, sizeof be->description, "%s, sm_%d, CUDA %d.%d, %s, %s", g->card.name,
-             g->card.arch, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10,
-             libraries_versions().text, gpu_ring_version().text);
+    snprintf(be->description, sizeof be->description, "%s, sm_%d, kernels %d, CUDA %d.%d, %s, %s",
+             g->card.name, g->card.arch, KERNEL_REVISION, CUDART_VERSION / 1000,
+             CUDART_VERSION % 1000 / 10, libraries_versions().text, gpu_ring_version().text);
     return OK;
 }
 
