@@ -113,7 +113,6 @@ status executor_connect(executor *ex)
                                                                 .be = ex->be,
                                                                 .ranks = ex->ranks,
                                                                 .arena = ex->arena,
-
                                                                 .stream = ex->lanes[0].stream,
                                                                 .capture = ex->capture,
                                                                 .overlap = ex->overlap});

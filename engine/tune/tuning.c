@@ -75,9 +75,9 @@ static status load(job *j)
 
 status tuning_open(job *j)
 {
-    if (!j->cfg->run.tune || j->cfg->train.exact_grain > 0)
-        return OK;
-    int64_t all_can = j->device.engines != NULL;
+    /* Only training makes its ranks compare their settings, so even a rank that will not tune must
+     * take part. */
+    int64_t all_can = j->device.engines && j->cfg->run.tune && j->cfg->train.exact_grain == 0;
     if (j->purpose != JOB_PREDICT)
         TRY(comm_min(j->ranks, &all_can, 1));
     return all_can && j->device.engines ? load(j) : OK;

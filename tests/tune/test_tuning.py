@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import SIM_TRAINER, Run, trainer
-from saving import checkpoint, notes
+from harness import SIM_TRAINER, TRAINER, Run, trainer
+from saving import checkpoint, notes, unlike_ranks
 
 pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("scratch")]
 
@@ -116,6 +116,12 @@ def test_the_fastest_engines_run_and_are_recorded(first, untuned):
     assert not untuned[1].races and not (untuned[0].folder / "engines.json").exists()
 
 
+def test_a_new_revision_of_our_kernels_is_another_device_with_the_same_engines(first):
+    folder = first[0].folder
+    (card,) = cards(folder)
+    assert ", kernels " in notes(checkpoint(2, folder))["device"] and "kernels" not in card
+
+
 def test_other_speeds_give_other_bits_unless_the_choice_is_kept(job, first):
     run, trace = first
     other, other_trace = train(job, "other", "run.capture=false", SIM_ENGINE_SEED=1)
@@ -167,6 +173,12 @@ def test_ranks_share_the_timing_and_agree(job):
     assert one.used == other.used and abs(len(one.races) - len(other.races)) <= 1
     assert_the_fastest_run(one.races + other.races, one.used)
     assert " on 2 GPUs; " in done.stdout
+
+
+def test_ranks_that_differ_over_timing_do_not_wait_for_each_other(job):
+    plan = [TRAINER, "plan", job]
+    done = unlike_ranks([*plan, "run.tune=false"], plan)
+    assert done.returncode == 0, done.stderr
 
 
 def test_exact_mode_neither_times_nor_reads(job, untuned):
