@@ -155,15 +155,6 @@ static json_int_t whole(size_t bytes)
     return (json_int_t)bytes;
 }
 
-/* Takes `item`. Gives the array, or NULL after releasing it if either is NULL. */
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *device_json(const plan_bytes *b)
 {
     return json_pack("{sI sI sI sI sI sI sI}", "parameters", whole(b->parameters), "gradients",
@@ -183,7 +174,8 @@ static json_t *layers_json(const outlook *o)
 {
     json_t *all = json_array();
     for (const outlook_layer *l = o->layers; l < o->layers + o->layer_count; l++)
-        all = append(all, json_pack("{so sI sI sI}", "name", json_text(l->name), "parameter_bytes",
+        all = json_append(all,
+                          json_pack("{so sI sI sI}", "name", json_text(l->name), "parameter_bytes",
                                     whole(l->parameter_bytes), "kept_bytes", whole(l->kept_bytes),
                                     "workspace_bytes", whole(l->workspace_bytes)));
     return all;
@@ -205,10 +197,10 @@ static json_t *columns_json(const outlook *o)
     for (const outlook_column *c = o->columns; c < o->columns + o->column_count; c++) {
         json_t *rows = json_array();
         for (int row = 0; row < o->size_count; row++)
-            rows = append(rows, size_json(o, o->sizes[row], &c->costs[row]));
-        all = append(all,
-                     json_pack("{ss so so}", "recompute", recompute_name(c->recompute), "sizes",
-                               rows, "largest", size_json(o, c->largest.pass_size, &c->largest)));
+            rows = json_append(rows, size_json(o, o->sizes[row], &c->costs[row]));
+        all = json_append(all, json_pack("{ss so so}", "recompute", recompute_name(c->recompute),
+                                         "sizes", rows, "largest",
+                                         size_json(o, c->largest.pass_size, &c->largest)));
     }
     return all;
 }
