@@ -107,14 +107,7 @@ void lower_unary(lowering *l, const graph_node *node, kernel_kind kind)
                (operand_ids){.in = {l->values[node->inputs[0]]}, .out = {l->values[node->output]}});
 }
 
-value_id lower_stored(lowering *l, tensor_id id)
-{
-    tensor_shape shape = graph_shape(l->graph, id);
-    shape.type = l->graph->storage;
-    return lower_stored_as(l, id, shape);
-}
-
-value_id lower_stored_as(lowering *l, tensor_id id, tensor_shape shape)
+value_id lower_stored(lowering *l, tensor_id id, tensor_shape shape)
 {
     return code_view(l->code, shape, SPACE_SHARED,
                      l->layout->stored_at +

@@ -48,10 +48,8 @@ void lower_emit(lowering *l, const graph_node *node, kernel_kind kind, operand_i
 /* Emits `kind` from the node's first input to its output. */
 void lower_unary(lowering *l, const graph_node *node, kernel_kind kind);
 
-/* A parameter in the type that activations have; 0 for tensor 0. */
-value_id lower_stored(lowering *l, tensor_id id);
-/* The same memory and what follows it, under another shape of that type. */
-value_id lower_stored_as(lowering *l, tensor_id id, tensor_shape shape);
+/* A parameter and what follows it, in the type that activations have; 0 for tensor 0. */
+value_id lower_stored(lowering *l, tensor_id id, tensor_shape shape);
 
 /* A new scratch value with the tensor's shape; 0 for tensor 0. */
 value_id lower_like(lowering *l, tensor_id id);

@@ -52,7 +52,7 @@ static tensor_shape weight_shape(const lowering *l, tensor_id id, int channels, 
 
 static value_id stored(lowering *l, tensor_id id, int channels)
 {
-    return lower_stored_as(l, id, weight_shape(l, id, channels, l->graph->storage));
+    return lower_stored(l, id, weight_shape(l, id, channels, l->graph->storage));
 }
 
 static void multiply(lowering *l, const graph_node *node, int channels, value_id y)

@@ -10,7 +10,8 @@ operand_ids norm_inputs(lowering *l, const graph_node *norm, value_id dy, value_
 }
 
 /* A BatchNorm and its activation keep each channel's order, or reverse it where gamma is negative.
- * So the pool goes first, and only its winners are normalized. */
+ * So the pool goes first, and only its winners are normalized. A gamma of 0 makes a whole window
+ * tie; its gradient then comes from the greatest x, which is the slope to one side of 0. */
 enum { SAVED_TAPS, SAVED_WINNERS };
 
 void norm_pool_forward(lowering *l, const graph_node *pool)

@@ -38,7 +38,7 @@ enum { KERNEL_REVISION = 3 };
 
 #define CONVOLUTION                                                                                \
     .takes_slices = cpu_conv_is_own, .workspace = cpu_conv_workspace, .create = cpu_conv_create,   \
-    .execute = cpu_conv_execute, .destroy = cpu_conv_destroy
+    .execute = cpu_conv_execute, .destroy = library_conv_destroy
 
 static const host_kernel_table table = {
     .kernels = {

@@ -57,7 +57,6 @@ bool cpu_conv_is_own(const kernel_call *call); /* else it is oneDNN's */
 size_t cpu_conv_workspace(const kernel_call *call, int threads);
 status cpu_conv_create(void **state, size_t *workspace_bytes, const kernel_call *call);
 status cpu_conv_execute(const kernel_call *call, void *state);
-void cpu_conv_destroy(void *state);
 
 status cpu_linear_execute(const kernel_call *call, void *state);
 

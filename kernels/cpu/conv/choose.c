@@ -52,8 +52,3 @@ status cpu_conv_execute(const kernel_call *call, void *state)
     own_method(call)->run(call);
     return OK;
 }
-
-void cpu_conv_destroy(void *state)
-{
-    library_conv_destroy(state);
-}

@@ -27,7 +27,6 @@ typedef struct {
     dnnl_primitive_t convolve, repack;
     dnnl_memory_t memory[SLOT_COUNT];
     size_t packed_bytes;
-
 } convolution;
 
 static status describe_image(onednn_layout *out, const tensor *t)
@@ -226,7 +225,6 @@ static status convolve(const convolution *c, kernel_kind kind)
 status library_conv_execute(const kernel_call *call, void *state)
 {
     const convolution *c = state;
-
     conv_operands o = conv_operands_of(call);
     char *scratch = (char *)call->workspace + c->packed_bytes;
     void *addresses[SLOT_COUNT] = {o.x->data,       o.y->data, o.bias->data, o.filter->data,

@@ -36,7 +36,7 @@ PORTABLE vector smooth_slope(vector y, vector s, activation_kind kind)
 PORTABLE vector activation_gradient(vector dy, vector saved, activation_kind kind)
 {
     if (kind == ACTIVATION_RELU)
-        return keep(~(saved <= 0), dy);
+        return gated(dy, saved);
     if (kind == ACTIVATION_SIGMOID)
         return dy * smooth_slope(saved, saved, kind);
     vector s = logistic(saved);

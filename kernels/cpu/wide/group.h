@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/wide/vector.h"
 
-enum { GROUP = 4, GROUP_LANES = GROUP * LANES, LINE_FLOATS = 16, AHEAD_FLOATS = 512 };
+enum { GROUP = 4, GROUP_LANES = GROUP * LANES, AHEAD_FLOATS = 512 };
 
 typedef struct {
     vector of[GROUP];

@@ -115,7 +115,7 @@ PORTABLE void write_gradient(const strip *s, int64_t start, operands o, const lr
     vector x = load_some(o.x + c, left);
     vector shared = window_sum(s->terms + start + c - (p->size - 1) / 2, p->size, left);
     vector dx = FUSED(x * weight, shared, load_some(s->power + start + c, left));
-    store_some(o.to + c, p->rectified ? keep(~(x <= 0), dx) : dx, left);
+    store_some(o.to + c, p->rectified ? gated(dx, x) : dx, left);
 }
 
 static void backward(const kernel_call *call, work_range range)

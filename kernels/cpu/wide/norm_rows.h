@@ -116,7 +116,7 @@ PORTABLE vector smooth_response(vector *v, activation_kind kind)
 PORTABLE group through(const loop *p, group dy, group v)
 {
     if (p->kind == ACTIVATION_RELU)
-        SET_GROUP(dy, activation_gradient(dy.of[i], v.of[i], ACTIVATION_RELU));
+        SET_GROUP(dy, gated(dy.of[i], v.of[i]));
     else
         SET_GROUP(dy, dy.of[i] * smooth_response(&v.of[i], p->kind));
     return dy;
@@ -150,7 +150,6 @@ PORTABLE void store_gradients(const loop *p, group x, group g, int64_t c, int64_
             known.kind = ACTIVATION_SILU;                                                          \
             function(known, __VA_ARGS__);                                                          \
         } else {                                                                                   \
-                                                                                                   \
             function(p, __VA_ARGS__);                                                              \
         }                                                                                          \
     } while (0)

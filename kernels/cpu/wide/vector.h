@@ -19,7 +19,7 @@
 #define UNROLLED _Pragma("GCC unroll 28")
 #endif
 
-enum { LANES = VECTOR_LANES };
+enum { LANES = VECTOR_LANES, LINE_FLOATS = 16 };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef vector unaligned_vector __attribute__((aligned(4), may_alias));
@@ -174,6 +174,12 @@ PORTABLE vector keep(vector_mask mask, vector v)
 PORTABLE vector rectify(vector v, float least)
 {
     return GREATER(splat(least), v);
+}
+
+/* The gradient before a ReLU whose input or output was `gate`. */
+PORTABLE vector gated(vector v, vector gate)
+{
+    return keep(~(gate <= 0), v);
 }
 
 #endif

@@ -3,7 +3,7 @@
 /* Short runs of pixels are summed first, which keeps the rounding small. */
 enum { RUN_PIXELS = 32 };
 
-void WIDE(add_rows)(float *sums, const float *from, int64_t from_row, int64_t rows, int64_t columns)
+void add_rows(float *sums, const float *from, int64_t from_row, int64_t rows, int64_t columns)
 {
     for (int64_t first = 0; first < rows; first += RUN_PIXELS)
         for (int64_t c = 0; c < columns; c += LANES) {
@@ -14,7 +14,7 @@ void WIDE(add_rows)(float *sums, const float *from, int64_t from_row, int64_t ro
         }
 }
 
-void WIDE(write_bias)(const kernel_call *call)
+void write_bias(const kernel_call *call)
 {
     const tensor *dy = &call->in[0];
     const int64_t channels = dy->shape.dims[AXIS_C],
@@ -25,7 +25,7 @@ void WIDE(write_bias)(const kernel_call *call)
     for (int64_t first = own.begin * LANES; first < end; first += TILE) {
         float sums[TILE] = {0};
         int64_t count = min_i64(TILE, end - first);
-        WIDE(add_rows)(sums, cpu_pixel(dy, 0) + first, tensor_pitch(dy), pixels, count);
+        add_rows(sums, cpu_pixel(dy, 0) + first, tensor_pitch(dy), pixels, count);
         for (int64_t c = 0; c < count; c++)
             dbias[first + c] = call->params.conv.adds ? dbias[first + c] + sums[c] : sums[c];
     }

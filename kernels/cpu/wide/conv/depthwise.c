@@ -240,7 +240,7 @@ static void write_filter(const depthwise_job *j)
                 sum += own_room(j, thread)[c / LANES * j->line_floats + place + c % LANES];
             dw[c * taps + i] = j->call->params.conv.adds ? dw[c * taps + i] + sum : sum;
         }
-    WIDE(write_bias)(j->call);
+    write_bias(j->call);
 }
 
 /* Every thread of a team calls it. */

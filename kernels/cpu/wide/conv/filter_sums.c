@@ -44,7 +44,7 @@ static pixel_rows prepare(float *room, int64_t pitch, pixel_rows from, int64_t p
                           int64_t columns, bool pairs, bool copied)
 {
     if (pairs)
-        WIDE(pair_rows)(room, pitch, from.data, from.pitch, pixels, columns);
+        pair_rows(room, pitch, from.data, from.pitch, pixels, columns);
     for (int64_t i = 0; !pairs && copied && i < pixels; i++)
         copy_vectors(room + i * pitch, from.data + i * from.pitch, columns);
     return pairs || copied ? (pixel_rows){room, pitch} : from;
@@ -61,7 +61,7 @@ static void sum_strip(float *dw, const filter_job *j, float *room, int64_t first
     if (s->pointwise)
         x = (pixel_rows){cpu_pixel(s->o.x, first), tensor_pitch(s->o.x)};
     else
-        WIDE(copy_patches)(patches, s, first, pixels);
+        copy_patches(patches, s, first, pixels);
     x = prepare(patches, s->patch_pitch, x, pixels, s->length, pairs,
                 s->pointwise && (s->length % LANES != 0 || !reads_well(s->o.x)));
     product p = {.columns = s->length,
@@ -81,7 +81,7 @@ static void sum_strip(float *dw, const filter_job *j, float *room, int64_t first
                                       !reads_well(s->o.y)),
                          floats = pairs ? whole : dy;
         if (s->o.bias->data)
-            WIDE(add_rows)(room + output, floats.data, floats.pitch, pixels, p.rows);
+            add_rows(room + output, floats.data, floats.pitch, pixels, p.rows);
         p.a = dy.data;
         p.a_step = dy.pitch;
         p.c = dw + output * s->length;
@@ -90,7 +90,7 @@ static void sum_strip(float *dw, const filter_job *j, float *room, int64_t first
             p.ahead[0] = next_inputs(s, first);
             p.ahead[1] = look_ahead(s->o.y, first + s->strip, s->strip);
         }
-        (pairs ? WIDE(multiply_pairs) : WIDE(multiply))(&p);
+        (pairs ? multiply_pairs : multiply)(&p);
     }
 }
 

@@ -31,11 +31,11 @@ static void pack_panel(float *panel, const image_job *j, int64_t first, int64_t 
     const strips *s = &j->s;
     const float *filter = s->o.filter->data;
     if (s->call->kind == KERNEL_CONV)
-        WIDE(transpose_panel)(panel, filter + first * s->length, s->length, columns, s->length);
+        transpose_panel(panel, filter + first * s->length, s->length, columns, s->length);
     else
-        WIDE(copy_panel)(panel, filter + first, s->length, columns, s->outputs);
+        copy_panel(panel, filter + first, s->length, columns, s->outputs);
     if (j->pairs)
-        WIDE(pair_rows)(panel, PANEL, panel, PANEL, j->depth, columns);
+        pair_rows(panel, PANEL, panel, PANEL, j->depth, columns);
 }
 
 /* The channels from `channel` on, of the strip that starts at pixel `first`. */
@@ -70,15 +70,15 @@ static void write_strip(const image_job *j, int64_t first, int64_t channel, int6
         p.start_row = p.c_row;
     }
     if (!s->pointwise)
-        WIDE(copy_patches)(patches, s, first, p.rows);
+        copy_patches(patches, s, first, p.rows);
     if (j->pairs) {
         for (int64_t i = 0; i < p.rows; i++)
-            WIDE(pair_along)(patches + i * j->copy_pitch, p.a + i * p.a_row, p.depth);
+            pair_along(patches + i * j->copy_pitch, p.a + i * p.a_row, p.depth);
         p.a = patches;
         p.a_row = j->copy_pitch;
         p.depth = ceil_div(p.depth, 2);
     }
-    (j->pairs ? WIDE(multiply_pairs) : WIDE(multiply))(&p);
+    (j->pairs ? multiply_pairs : multiply)(&p);
 }
 
 /* Every thread of a team calls it. They share the panels of all strips evenly. */

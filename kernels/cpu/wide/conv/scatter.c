@@ -62,9 +62,9 @@ static void write_channels(const scatter_job *j, int64_t channel, int64_t column
     float *panels = s->call->workspace;
     for (int64_t tap = 0; tap < j->taps; tap++)
         for (int64_t c = channel; c < channel + columns; c += PANEL)
-            WIDE(copy_panel)
-    (panels + tap * j->tap_floats + c * s->outputs, filter + tap * j->channels + c, s->length,
-     min_i64(PANEL, j->channels - c), s->outputs);
+            copy_panel(panels + tap * j->tap_floats + c * s->outputs,
+                       filter + tap * j->channels + c, s->length, min_i64(PANEL, j->channels - c),
+                       s->outputs);
     product p = {.columns = columns,
                  .depth = s->outputs,
                  .a_row = tensor_pitch(s->o.y),
@@ -80,7 +80,7 @@ static void write_channels(const scatter_job *j, int64_t channel, int64_t column
             memset(cpu_pixel(s->o.x, cleared) + channel, 0, (size_t)columns * sizeof(float));
         for (int tap = 0; tap < j->taps; tap++) {
             p.b = panels + tap * j->tap_floats + channel * s->outputs;
-            WIDE(multiply)(&p);
+            multiply(&p);
             add_under_tap(s, &p, first, tap, channel);
         }
     }

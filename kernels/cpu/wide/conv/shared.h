@@ -7,6 +7,9 @@
 
 #include <omp.h>
 
+#define add_rows WIDE(add_rows)
+#define write_bias WIDE(write_bias)
+
 PORTABLE float least_output(const kernel_call *call)
 {
     return call->kind == KERNEL_CONV && call->params.conv.relu ? 0 : -INFINITY;
@@ -57,10 +60,9 @@ PORTABLE lookahead look_ahead(const tensor *image, int64_t first, int64_t count)
 }
 
 /* sums[j] += the sum over i of from[i][j]. */
-void WIDE(add_rows)(float *sums, const float *from, int64_t from_row, int64_t rows,
-                    int64_t columns);
+void add_rows(float *sums, const float *from, int64_t from_row, int64_t rows, int64_t columns);
 
 /* Writes the bias's gradient, if the call has one. Every thread of a team calls it. */
-void WIDE(write_bias)(const kernel_call *call);
+void write_bias(const kernel_call *call);
 
 #endif

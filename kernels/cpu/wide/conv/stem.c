@@ -79,27 +79,24 @@ static void weave(float *to, const stem_job *j, int64_t row)
 static void write_run(const stem_job *j, float *panels, const float *patches, int64_t first,
                       int64_t count)
 {
-
-    WIDE(multiply)
-    (&(product){.rows = count,
-                .columns = j->outputs,
-                .depth = j->length,
-                .a = patches,
-                .a_row = j->w->stride[1] * j->column_floats,
-                .a_step = 1,
-                .b = panels,
-                .b_step = PANEL,
-                .b_panel = PANEL * j->length,
-                .start = j->o.bias->data,
-                .c = cpu_pixel(j->o.y, first),
-                .c_row = tensor_pitch(j->o.y),
-                .relu = least_output(j->call) == 0});
+    multiply(&(product){.rows = count,
+                        .columns = j->outputs,
+                        .depth = j->length,
+                        .a = patches,
+                        .a_row = j->w->stride[1] * j->column_floats,
+                        .a_step = 1,
+                        .b = panels,
+                        .b_step = PANEL,
+                        .b_panel = PANEL * j->length,
+                        .start = j->o.bias->data,
+                        .c = cpu_pixel(j->o.y, first),
+                        .c_row = tensor_pitch(j->o.y),
+                        .relu = least_output(j->call) == 0});
 }
 
 static void sum_run(const stem_job *j, float *sums, const float *patches, int64_t first,
                     int64_t count)
 {
-
     product p = {.rows = j->length,
                  .columns = j->outputs,
                  .depth = count,
@@ -114,9 +111,9 @@ static void sum_run(const stem_job *j, float *sums, const float *patches, int64_
                  .c = sums,
                  .c_row = j->outputs,
                  .ahead = {look_ahead(j->o.y, first + count, count)}};
-    WIDE(multiply)(&p);
+    multiply(&p);
     if (j->o.bias->data)
-        WIDE(add_rows)(sums + j->length * j->outputs, p.b, p.b_step, count, j->outputs);
+        add_rows(sums + j->length * j->outputs, p.b, p.b_step, count, j->outputs);
 }
 
 /* Adds the threads' sums in their order. */

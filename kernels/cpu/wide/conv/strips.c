@@ -39,7 +39,7 @@ static void copy_filter_row(float *to, const strips *s, int64_t row, int64_t fir
     }
 }
 
-void WIDE(copy_patches)(float *patches, const strips *s, int64_t first, int64_t count)
+void copy_patches(float *patches, const strips *s, int64_t first, int64_t count)
 {
     const window *w = &s->call->params.conv.window;
     const int64_t *in = s->o.x->shape.dims, *out = s->o.y->shape.dims;

@@ -6,6 +6,8 @@
 
 #include "kernels/cpu/wide/conv/shared.h"
 
+#define copy_patches WIDE(copy_patches)
+
 typedef struct {
     const kernel_call *call;
     conv_operands o;
@@ -38,6 +40,6 @@ PORTABLE lookahead next_inputs(const strips *s, int64_t first)
 }
 
 /* Of `count` output pixels. It may write up to a vector more of each patch. */
-void WIDE(copy_patches)(float *patches, const strips *s, int64_t first, int64_t count);
+void copy_patches(float *patches, const strips *s, int64_t first, int64_t count);
 
 #endif

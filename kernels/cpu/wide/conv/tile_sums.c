@@ -84,9 +84,8 @@ static void transform_block(float *room, const sums_job *j, int64_t block, work_
 {
     const int64_t first = block * j->block + tiles.begin, count = tiles.end - tiles.begin;
     float *gradients = room + POINTS * j->in.point;
-    WIDE(transform_input_tiles)(room + tiles.begin * j->in.tile, j->in, &j->t, first, count);
-    WIDE(transform_gradient_tiles)
-    (gradients + tiles.begin * j->out.tile, j->out, &j->t, first, count);
+    transform_input_tiles(room + tiles.begin * j->in.tile, j->in, &j->t, first, count);
+    transform_gradient_tiles(gradients + tiles.begin * j->out.tile, j->out, &j->t, first, count);
 }
 
 static void add_block(float *sums, const sums_job *j, const float *room, int64_t block,
@@ -106,7 +105,7 @@ static void add_block(float *sums, const sums_job *j, const float *room, int64_t
         p.b = room + point * j->in.point + at.input;
         p.c = sums + point * j->piece_point;
         p.start = starts ? NULL : p.c;
-        WIDE(multiply)(&p);
+        multiply(&p);
     }
 }
 
@@ -175,7 +174,7 @@ static void run(const kernel_call *call)
 #pragma omp parallel default(none) shared(j, call) if (worth_threads(call))
     {
         (j.shared ? sum_together : sum_apart)(&j);
-        WIDE(write_bias)(call);
+        write_bias(call);
     }
 }
 

@@ -101,14 +101,14 @@ PORTABLE void transform_tiles(float *to, tile_pitch pitch, const tiling *t, int6
         }
 }
 
-void WIDE(transform_input_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
-                                 int64_t count)
+void transform_input_tiles(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                           int64_t count)
 {
     transform_tiles(to, pitch, t, first, count, SIDE);
 }
 
-void WIDE(transform_gradient_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
-                                    int64_t count)
+void transform_gradient_tiles(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                              int64_t count)
 {
     if (t->reach == 4)
         transform_tiles(to, pitch, t, first, count, 4);
@@ -169,8 +169,8 @@ PORTABLE void gather_tiles(const tiling *t, const output_panel *panel, int64_t f
     }
 }
 
-void WIDE(gather_output_tiles)(const tiling *t, const output_panel *panel, int64_t first,
-                               int64_t count, const float *from, tile_pitch pitch)
+void gather_output_tiles(const tiling *t, const output_panel *panel, int64_t first, int64_t count,
+                         const float *from, tile_pitch pitch)
 {
     if (t->reach == 4)
         gather_tiles(t, panel, first, count, from, pitch, 4);

@@ -5,6 +5,10 @@
 
 #include "kernels/cpu/wide/conv/transforms.h"
 
+#define transform_input_tiles WIDE(transform_input_tiles)
+#define transform_gradient_tiles WIDE(transform_gradient_tiles)
+#define gather_output_tiles WIDE(gather_output_tiles)
+
 /* The input's gradient is a convolution too: of dy, with the filter turned half round. */
 typedef struct {
     const tensor *in, *out;
@@ -56,10 +60,10 @@ PORTABLE tile_pitch pitch_for(int64_t tiles, int64_t channels)
 }
 
 /* These write `count` of the image's tiles, from `first` on, at `to`, in whole vectors. */
-void WIDE(transform_input_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
-                                 int64_t count);
-void WIDE(transform_gradient_tiles)(float *to, tile_pitch pitch, const tiling *t, int64_t first,
-                                    int64_t count);
+void transform_input_tiles(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                           int64_t count);
+void transform_gradient_tiles(float *to, tile_pitch pitch, const tiling *t, int64_t first,
+                              int64_t count);
 
 /* The channels that go to the output image. The call says what is done to them last. */
 typedef struct {
@@ -67,7 +71,7 @@ typedef struct {
     int64_t channel, columns;
 } output_panel;
 
-void WIDE(gather_output_tiles)(const tiling *t, const output_panel *panel, int64_t first,
-                               int64_t count, const float *from, tile_pitch pitch);
+void gather_output_tiles(const tiling *t, const output_panel *panel, int64_t first, int64_t count,
+                         const float *from, tile_pitch pitch);
 
 #endif

@@ -20,7 +20,6 @@ typedef struct {
 static blocks blocks_of(const kernel_call *call)
 {
     blocks b = {.call = call, .t = tiling_of(call)};
-
     b.inputs = b.t.in->shape.dims[AXIS_C];
     b.outputs = b.t.out->shape.dims[AXIS_C];
     int64_t most = max_i64(BLOCK_FLOATS / (POINTS * b.inputs), LEAST_BLOCK);
@@ -67,8 +66,8 @@ static void make_panel(float *panel, const blocks *b, int64_t first)
     for (int64_t k = 0; k < b->inputs; k += CHUNK) {
         int64_t depth = min_i64(CHUNK, b->inputs - k);
         for (int64_t i = 0; b->call->kind == KERNEL_CONV && i < taps; i++)
-            WIDE(transpose_panel)
-        (some[i], filter + (first * taps + i) * b->inputs + k, taps * b->inputs, columns, depth);
+            transpose_panel(some[i], filter + (first * taps + i) * b->inputs + k, taps * b->inputs,
+                            columns, depth);
         for (int64_t d = 0; b->call->kind == KERNEL_CONV_DATA && d < depth; d++)
             for (int64_t i = 0; i < taps; i++)
                 copy_vectors(some[taps - 1 - i] + d * PANEL,
@@ -99,9 +98,9 @@ static void write_outputs(const blocks *b, const float *tiles, const float *pane
         p.a = tiles + point * b->in.point;
         p.b = panel + point * b->panel_point;
         p.c = sums + point * b->out.point;
-        WIDE(multiply)(&p);
+        multiply(&p);
     }
-    WIDE(gather_output_tiles)(&b->t, &to, first, p.rows, sums, b->out);
+    gather_output_tiles(&b->t, &to, first, p.rows, sums, b->out);
 }
 
 /* Every thread of a team calls one of the next two. */
@@ -109,8 +108,8 @@ static void write_one_block(const blocks *b)
 {
     float *tiles = b->call->workspace, *panel = own_room(b) + POINTS * b->out.point;
     work_range own = own_share(b->t.count);
-    WIDE(transform_input_tiles)
-    (tiles + own.begin * b->in.tile, b->in, &b->t, own.begin, own.end - own.begin);
+    transform_input_tiles(tiles + own.begin * b->in.tile, b->in, &b->t, own.begin,
+                          own.end - own.begin);
 #pragma omp barrier
 #pragma omp for nowait
     for (int64_t channel = 0; channel < b->outputs; channel += PANEL) {
@@ -131,8 +130,8 @@ static void write_blocks(const blocks *b)
     for (int64_t item = 0; item < ceil_div(b->t.count, b->block) * panel_count; item++) {
         int64_t first = item / panel_count * b->block, panel = item % panel_count;
         if (transformed != first)
-            WIDE(transform_input_tiles)
-        (tiles, b->in, &b->t, first, min_i64(b->block, b->t.count - first));
+            transform_input_tiles(tiles, b->in, &b->t, first,
+                                  min_i64(b->block, b->t.count - first));
         transformed = first;
         write_outputs(b, tiles, panels + panel * panel_floats, first, panel * PANEL);
     }

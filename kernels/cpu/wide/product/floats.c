@@ -1,11 +1,12 @@
 #include "kernels/cpu/wide/product/blocks.h"
 
+/* Left to itself, a compiler may fuse in some shapes of block and not in others. */
 PORTABLE vector add_term(vector sum, const float *a, vector b)
 {
-    return sum + *a * b;
+    return FUSED(splat(*a), b, sum);
 }
 
-void WIDE(multiply)(const product *p)
+void multiply(const product *p)
 {
     multiply_in_blocks(p);
 }

@@ -14,7 +14,7 @@ PORTABLE vector add_term(vector sum, const float *a, vector b)
 #endif
 }
 
-void WIDE(multiply_pairs)(const product *p)
+void multiply_pairs(const product *p)
 {
     multiply_in_blocks(p);
 }

@@ -1,7 +1,6 @@
 #include "kernels/cpu/wide/product/product.h"
 
-void WIDE(transpose_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                           int64_t depth)
+void transpose_panel(float *to, const float *from, int64_t from_row, int64_t columns, int64_t depth)
 {
     int64_t k = 0;
     for (; columns == PANEL && k + 4 <= depth; k += 4)
@@ -20,8 +19,7 @@ void WIDE(transpose_panel)(float *to, const float *from, int64_t from_row, int64
             to[k * PANEL + j] = j < columns ? from[j * from_row + k] : 0;
 }
 
-void WIDE(copy_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                      int64_t depth)
+void copy_panel(float *to, const float *from, int64_t from_row, int64_t columns, int64_t depth)
 {
     for (int64_t k = 0; k < depth; k++)
         copy_vectors(to + k * PANEL, from + k * from_row, columns);
@@ -41,8 +39,8 @@ PORTABLE vector pair(const float *from, int64_t count, int64_t second, int64_t s
     return (vector)(round_to_bf16(load_some(from, count)) | round_to_bf16(other) >> 16);
 }
 
-void WIDE(pair_rows)(float *to, int64_t to_step, const float *from, int64_t from_step,
-                     int64_t depth, int64_t columns)
+void pair_rows(float *to, int64_t to_step, const float *from, int64_t from_step, int64_t depth,
+               int64_t columns)
 {
     const int64_t half = ceil_div(depth, 2);
     for (int64_t k = 0; k < half; k++)
@@ -51,7 +49,7 @@ void WIDE(pair_rows)(float *to, int64_t to_step, const float *from, int64_t from
                                              half * from_step, k + half < depth ? columns - j : 0));
 }
 
-void WIDE(pair_along)(float *to, const float *from, int64_t depth)
+void pair_along(float *to, const float *from, int64_t depth)
 {
     const int64_t half = ceil_div(depth, 2);
     for (int64_t k = 0; k < half; k += LANES)

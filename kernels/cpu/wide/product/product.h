@@ -4,14 +4,15 @@
 
 #include "kernels/cpu/wide/vector.h"
 
-/* A panel is the columns that a matrix product holds in registers. */
-enum { PANEL = 2 * LANES, LINE_FLOATS = 16 };
+#define multiply WIDE(multiply)
+#define multiply_pairs WIDE(multiply_pairs)
+#define pair_rows WIDE(pair_rows)
+#define pair_along WIDE(pair_along)
+#define copy_panel WIDE(copy_panel)
+#define transpose_panel WIDE(transpose_panel)
 
-/* The gradient before a ReLU whose output was `gate`. */
-PORTABLE vector gated(vector v, vector gate)
-{
-    return keep(~(gate <= 0), v);
-}
+/* A panel is the columns that a matrix product holds in registers. */
+enum { PANEL = 2 * LANES };
 
 /* Fills the last vector with zeros. */
 PORTABLE void copy_vectors(float *to, const float *from, int64_t count)
@@ -40,24 +41,23 @@ typedef struct {
     lookahead ahead[2];
 } product;
 
-void WIDE(multiply)(const product *p);
+void multiply(const product *p);
 
 /* The same where each value of a and b is a pair in bf16, and a term is both of their products. */
-void WIDE(multiply_pairs)(const product *p);
+void multiply_pairs(const product *p);
 
 /* Halves the depth: k is paired with k + ceil(depth / 2), or with 0. The first is for operands
  * whose rows are each k's, and the second for one row along k. Both write whole vectors, and work
  * in place. */
-void WIDE(pair_rows)(float *to, int64_t to_step, const float *from, int64_t from_step,
-                     int64_t depth, int64_t columns);
-void WIDE(pair_along)(float *to, const float *from, int64_t depth);
+void pair_rows(float *to, int64_t to_step, const float *from, int64_t from_step, int64_t depth,
+               int64_t columns);
+void pair_along(float *to, const float *from, int64_t depth);
 
 /* to[k][j] = from[k][j] for j below `columns`, and 0 for the rest of their last vector. */
-void WIDE(copy_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                      int64_t depth);
+void copy_panel(float *to, const float *from, int64_t from_row, int64_t columns, int64_t depth);
 
 /* to[k][j] = from[j][k] for j below `columns`, and 0 for the rest of a panel. */
-void WIDE(transpose_panel)(float *to, const float *from, int64_t from_row, int64_t columns,
-                           int64_t depth);
+void transpose_panel(float *to, const float *from, int64_t from_row, int64_t columns,
+                     int64_t depth);
 
 #endif
