@@ -20,7 +20,9 @@ void write_bias(const kernel_call *call)
     const int64_t channels = dy->shape.dims[AXIS_C],
                   pixels = dy->shape.dims[AXIS_N] * shape_area(&dy->shape);
     float *dbias = call->out[1].data;
-    work_range own = own_share(dbias ? ceil_div(channels, LANES) : 0);
+    if (!dbias)
+        return;
+    work_range own = own_share(ceil_div(channels, LANES));
     const int64_t end = min_i64(own.end * LANES, channels);
     for (int64_t first = own.begin * LANES; first < end; first += TILE) {
         float sums[TILE] = {0};

@@ -184,9 +184,9 @@ static void take_row(const depthwise_job *j, float *filter, int64_t row, int64_t
     const int64_t *in = j->in->shape.dims, *out = j->out->shape.dims,
                   width = ceil_div(out[AXIS_W] - phase, j->phases);
     run_of_pixels p = {.x = j->in->data,
-                       .filter = filter + phase * j->side * j->taps * LANES,
                        .x_pitch = tensor_pitch(j->in),
                        .y_pitch = tensor_pitch(j->out) * j->phases};
+    p.filter = filter + phase * j->side * j->taps * LANES;
     int64_t column = first_column(j, phase);
     for (int64_t r = 0; r < j->side; r++) {
         int64_t h = row % out[AXIS_H] * j->stride + r - j->pad;

@@ -76,7 +76,7 @@ static void weave(float *to, const stem_job *j, int64_t row)
         weave_channels(to, j, row, j->channels);
 }
 
-static void write_run(const stem_job *j, float *panels, const float *patches, int64_t first,
+static void write_run(const stem_job *j, const float *panels, const float *patches, int64_t first,
                       int64_t count)
 {
     multiply(&(product){.rows = count,
@@ -144,9 +144,14 @@ static void take_rows(const stem_job *j)
 #pragma omp for schedule(static)
     for (int64_t row = 0; row < j->rows; row++) {
         weave(woven, j, row);
-        for (int64_t w = 0; w < j->width; w += j->run)
-            (forward ? write_run : sum_run)(j, own, woven + w * j->w->stride[1] * j->column_floats,
-                                            row * j->width + w, min_i64(j->run, j->width - w));
+        for (int64_t w = 0; w < j->width; w += j->run) {
+            const float *patches = woven + w * j->w->stride[1] * j->column_floats;
+            int64_t first = row * j->width + w, count = min_i64(j->run, j->width - w);
+            if (forward)
+                write_run(j, own, patches, first, count);
+            else
+                sum_run(j, own, patches, first, count);
+        }
     }
     if (!forward && omp_get_thread_num() == 0)
         write_filter(j, omp_get_num_threads());

@@ -137,7 +137,7 @@ static void multiply_in_blocks(const product *p)
         vectors = vectors > MOST_VECTORS ? 2 : vectors;
         at.panel = p->b + at.column / PANEL * p->b_panel;
         for (at.row = 0; at.row < p->rows;) {
-            while (unfetched <= 0 && ahead < (int64_t)COUNT_OF(p->ahead)) {
+            while (pace && unfetched <= 0 && ahead < (int64_t)COUNT_OF(p->ahead)) {
                 at.next = (uintptr_t)p->ahead[ahead].data;
                 unfetched = p->ahead[ahead++].size_bytes;
             }
