@@ -135,7 +135,7 @@ static status place(plan *p, code *c, backend *be)
         TRY(code_mask_relus(c));
     TRY(code_copy_slices(c, be));
     if (fuses && be->batches)
-        TRY(code_gather_accumulates(c));
+        TRY(code_gather_accumulates(c, &p->layout, p->options.bucket_bytes));
     TRY(code_add_workspaces(c, be, p->options.threads));
     if (is_pass)
         TRY(code_recompute(&p->recomputed_share, c, p->options.recompute));

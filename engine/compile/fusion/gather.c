@@ -1,9 +1,9 @@
+#include "engine/compile/buckets.h"
 #include "engine/compile/fusion/fusion.h"
 #include "engine/compile/memory/place.h"
 
 #include <stdlib.h>
 
-/* A run delays the all-reduce of its first gradient by about ten layers at most. */
 enum { LONGEST_RUN = 32 };
 
 typedef struct {
@@ -29,7 +29,15 @@ static status find_room(size_t *out, const code *c)
     return OK;
 }
 
-status code_gather_accumulates(code *c)
+static bool completes_bucket(const bucket_list *buckets, int done)
+{
+    for (int i = 0; i < buckets->reductions.count; i++)
+        if (buckets->ready[i] == done)
+            return true;
+    return false;
+}
+
+static status gather(code *c, const bucket_list *buckets)
 {
     size_t room_bytes;
     TRY(find_room(&room_bytes, c));
@@ -37,8 +45,8 @@ status code_gather_accumulates(code *c)
     instruction *old = code_take(&count, c);
     run r = {0};
     for (const instruction *ins = old; ins < old + count; ins++) {
-        if (r.count &&
-            (ins->kind == KERNEL_CLOCK || ins->origin.backward != r.waiting[0]->origin.backward))
+        if (r.count && (completes_bucket(buckets, (int)(ins - old)) || ins->kind == KERNEL_CLOCK ||
+                        ins->origin.backward != r.waiting[0]->origin.backward))
             flush(c, &r);
         if (ins->kind != KERNEL_ACCUMULATE) {
             code_append(c, ins);
@@ -53,4 +61,14 @@ status code_gather_accumulates(code *c)
     flush(c, &r);
     free(old);
     return c->failure;
+}
+
+status code_gather_accumulates(code *c, const memory_layout *m, size_t bucket_bytes)
+{
+    bucket_list buckets = {0};
+    status st = bucket_bytes ? buckets_make(&buckets, m, c, bucket_bytes) : OK;
+    if (st == OK)
+        st = gather(c, &buckets);
+    buckets_release(&buckets);
+    return st;
 }
