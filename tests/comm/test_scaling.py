@@ -93,6 +93,22 @@ def test_many_gpus_sum_in_a_tree():
     assert last["exposed_seconds"] == pytest.approx(2 * (got["wire_bytes"] / 12.5e9 + 3 * climb))
 
 
+@pytest.mark.cuda
+def test_sharing_launches_holds_no_bucket_back():
+    """These gradients are small enough to be added to the sums in one launch, at the end. The
+    layers are alike, so their buckets must be spread over the backward pass instead."""
+    layers = "".join(f"[layer {name}]\ntype = conv\nchannels = 8\nkernel = 1\n" for name in "abcde")
+    config = write_config(
+        "[data]\nformat = synthetic\nshape = 3x32x32\n[run]\nbucket_size = 1\n"
+        f"[train]\nbatch_size = 16\nexact_grain = 8\n{layers}[layer out]\ntype = global_pool\n"
+    )
+    done = trainer("plan", config, "model.classes=8", "--ranks=2", "--json", gpu={})
+    got = json.loads(done.stdout)["scaling"]
+    ready = [bucket["ready_seconds"] for bucket in got["buckets"] if bucket["bytes"] >= 8 * 24]
+    gaps = [later - earlier for earlier, later in zip(ready, ready[1:])]
+    assert len(gaps) == 4 and min(gaps) > 0.05 * ready[-1]
+
+
 def test_a_figure_without_a_clear_unit_is_refused():
     for option in ("--link=100", "--node-link=1gb/s", "--step-time=nanms", "--node-ranks=0"):
         assert option.replace("=", " ") + ": expected" in plan(option, status=2).stderr
