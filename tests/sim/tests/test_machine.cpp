@@ -118,7 +118,10 @@ PASSES(the_trace_is_in_host_order, "SIM_TRACE=simulator-trace PMIX_RANK=3")
     FILE *file = fopen("simulator-trace.3", "r");
     EXPECT(file && fread(text, 1, sizeof text - 1, file) > 0 && fclose(file) == 0);
     EXPECT(unlink("simulator-trace.3") == 0 && rmdir(folder) == 0);
-    EXPECT(strcmp(text,
-                  "alloc device 8\nrange step\nalloc pinned 4\nupload 4 2\nkernel launch\n"
-                  "wait partial\ncapture\ngraph launch\nwait draining\nfree device 8\n") == 0);
+    /* A kernel's name is the compiler's. */
+    const char *const start = "alloc device 8\nrange step\nalloc pinned 4\nupload 4 2\n"
+                              "work cudaMemcpyAsync\nkernel launch\nwork ";
+    EXPECT(strncmp(text, start, strlen(start)) == 0);
+    EXPECT(strcmp(strchr(text + strlen(start), '\n'),
+                  "\nwait partial\ncapture\ngraph launch\nwait draining\nfree device 8\n") == 0);
 }
