@@ -116,9 +116,9 @@ def test_the_benchmarks_batch_fits_the_card(context, gibibytes, frames):
 @pytest.mark.parametrize(
     ("theirs", "ending"),
     [
-        ([50, 100, 80, 70], ["1.40x", "met"]),
-        ([50, 100], ["1.40x", "open: a mode is untimed"]),
-        ([50, 110], ["1.27x", "missed"]),
+        ([50, 100, 80, 70], ["1.40x", "1.3x met"]),
+        ([50, 100], ["1.40x", "1.3x open: a mode is untimed"]),
+        ([50, 110], ["1.27x", "1.3x missed"]),
         ([], ["-", "-"]),
     ],
 )
