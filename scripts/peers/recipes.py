@@ -15,6 +15,7 @@ import detectnet
 import fashion
 import torch
 from torch import Tensor, distributed, multiprocessing, nn
+from torch._inductor import cpu_vec_isa
 
 MODES = ("eager", "channels-last", "compiled")
 
@@ -60,6 +61,8 @@ class Training:
         else:
             self.optimizer = torch.optim.SGD(weights, lr=1e-3, momentum=0.9, fused=True)
         if mode == "compiled":
+            if not cpu_vec_isa.pick_vec_isa():
+                raise RuntimeError("Inductor cannot compile vector code here")
             self.model.compile(fullgraph=True, dynamic=False)
         if distributed.is_initialized():
             self.model = nn.parallel.DistributedDataParallel(

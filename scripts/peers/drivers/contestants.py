@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import IO, Any
 
 from common import PEERS, ROOT, BenchError, check_tcmalloc, peer_environment, plural, run
@@ -136,10 +137,13 @@ class PyTorch(Peer):
 
     def environment(self) -> dict[str, str]:
         cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or str(ROOT / "build/inductor")
-        # conda-forge's build fails Inductor's trial of vector code, which it loads without Sleef,
-        # and would then compile scalar loops. The processor's flags still decide.
-        inductor = {"TORCHINDUCTOR_CACHE_DIR": cache, "TORCHINDUCTOR_VEC_ISA_OK": "1"}
-        return {**super().environment(), **inductor}
+        environment = {**super().environment(), "TORCHINDUCTOR_CACHE_DIR": cache}
+        # conda-forge keeps Sleef apart, and Inductor does not link it. Its trial of vector code
+        # would then fail, and it would compile scalar loops without a word.
+        sleef = Path(sys.prefix, "lib/libsleef.so")
+        if sleef.exists():
+            environment["LD_PRELOAD"] += f":{sleef}"
+        return environment
 
 
 class Caffe(Peer):
