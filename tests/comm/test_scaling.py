@@ -1,5 +1,6 @@
 """The estimate of `trainer plan --ranks`, against docs/scaling.md worked by hand."""
 
+import itertools
 import json
 import math
 
@@ -105,7 +106,7 @@ def test_sharing_launches_holds_no_bucket_back():
     done = trainer("plan", config, "model.classes=8", "--ranks=2", "--json", gpu={})
     got = json.loads(done.stdout)["scaling"]
     ready = [bucket["ready_seconds"] for bucket in got["buckets"] if bucket["bytes"] >= 8 * 24]
-    gaps = [later - earlier for earlier, later in zip(ready, ready[1:])]
+    gaps = [later - earlier for earlier, later in itertools.pairwise(ready)]
     assert len(gaps) == 4 and min(gaps) > 0.05 * ready[-1]
 
 
