@@ -1,4 +1,5 @@
 #include "base/rng.h"
+#include "kernels/cpu/cpu.h"
 #include "tests/ops/harness.h"
 
 static op_case conv(size4 input, int channels, window w, int groups, bool bias_and_relu)
@@ -65,23 +66,31 @@ static void wide(void **state)
     check_kernels(conv((size4){2, 15, 17, 40}, 40, window_square(3, 1, 1, 1), 40, true));
 }
 
+static void need_own_methods(void)
+{
+    if (cpu_vector_set() == VECTORS_BASELINE)
+        skip();
+}
+
 /* Tiles that hang over each edge, channels that end inside a vector, and one block or several. */
 static void winograd(void **state)
 {
     (void)state;
+    need_own_methods();
     check_kernels(conv((size4){4, 7, 7, 48}, 50, window_square(3, 1, 1, 1), 1, true));
     check_kernels(conv((size4){1, 38, 47, 17}, 19, window_square(3, 1, 0, 1), 1, true));
     check_kernels(
         conv((size4){1, 15, 18, 16}, 16, (window){{3, 3}, {1, 1}, {2, 1}, {1, 1}}, 1, false));
     check_kernels(conv((size4){2, 11, 13, 16}, 24, window_square(5, 1, 2, 1), 1, true));
     /* The threads share the blocks of the filter's gradient, and channels come in two groups. */
-    check_kernels(conv((size4){20, 1, 17, 129}, 257, window_square(3, 1, 1, 1), 1, false));
+    check_kernels(conv((size4){44, 1, 5, 129}, 257, window_square(3, 1, 1, 1), 1, false));
     check_kernels(conv((size4){2, 8, 5, 16}, 16, window_square(5, 1, 4, 1), 1, false));
 }
 
 static void depthwise(void **state)
 {
     (void)state;
+    need_own_methods();
     for (int i = 0; i < 12; i++) {
         int kernel = i % 2 ? 5 : 3, stride = 1 + i / 2 % 2, pad = i / 4 * (kernel - 1) / 2,
             channels = i % 3 ? 19 : 128;
@@ -101,6 +110,7 @@ static void depthwise(void **state)
 static void stems(void **state)
 {
     (void)state;
+    need_own_methods();
     check_kernels(conv((size4){3, 5, 14, 1}, 32, window_square(3, 1, 1, 1), 1, true));
     check_kernels(conv((size4){1, 4, 271, 3}, 16, window_square(7, 2, 3, 1), 1, false));
     check_kernels(
@@ -112,6 +122,7 @@ static void stems(void **state)
 static void blocks_of_products(void **state)
 {
     (void)state;
+    need_own_methods();
     for (int i = 1; i <= 20; i++)
         check_kernels(
             conv((size4){1, 1, i, 4 * i + 1}, 85 - 4 * i, window_square(1, 1, 0, 1), 1, i % 2));
@@ -123,6 +134,7 @@ static void blocks_of_products(void **state)
 static void strided(void **state)
 {
     (void)state;
+    need_own_methods();
     check_kernels(conv((size4){3, 14, 17, 40}, 9, window_square(3, 2, 1, 1), 1, true));
     check_kernels(conv((size4){2, 24, 26, 17}, 8, window_square(2, 3, 0, 1), 1, false));
     check_kernels(conv((size4){2, 9, 11, 8}, 5, window_square(3, 1, 5, 2), 1, false));
