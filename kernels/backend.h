@@ -89,6 +89,9 @@ struct backend {
     /* Whether it runs a call that call_is_fused, as takes_slices is asked; slices are a separate
      * question. If not, the planner emits the parts one by one. NULL declines them all. */
     status (*takes_fusion)(bool *out, backend *be, const kernel_call *call);
+    /* Of KERNEL_PACK_FILTER's output for a convolution or its input's gradient, from shapes alone.
+     * It is 0 where the call would gain nothing from one. */
+    status (*packed_bytes)(size_t *out, backend *be, const kernel_call *call, int threads);
     /* For each call of a program, from shapes and alignments alone. It launches nothing. */
     status (*count_work)(device_work *out, backend *be, const kernel_call *calls, int count);
     /* Runs `function` on some host thread, also after a failure. It may not call the back end. */

@@ -23,7 +23,8 @@ typedef enum {
     /* pixels, mean image?, cuts? -> (pixels - image - mean) / std; zero past valid. See
      * math/normalize.h. */
     KERNEL_NORMALIZE,
-    KERNEL_CONV, /* x, w, bias? -> y */
+    /* x, w, bias? -> y. It and the next read in[CONV_PACKED] in place of w, if they have that. */
+    KERNEL_CONV,
     /* dy, w, addend?, gate? -> dx = addend + the gradient, and then 0 where gate <= 0. The addend
      * is dx's own memory. The gate is x, where a ReLU made that. */
     KERNEL_CONV_DATA,
@@ -101,62 +102,68 @@ typedef enum {
     /* -> sums, more sums?, each added over all ranks in place. Only a back end that can `connect`
      * has it. */
     KERNEL_ALL_REDUCE,
+    /* w -> w as one convolution's loops read it. Only a back end with `packed_bytes` has it. */
+    KERNEL_PACK_FILTER,
     KERNEL_COUNT,
 } kernel_kind;
 
 static inline const char *kernel_name(kernel_kind kind)
 {
-    static const char *const names[] = {"normalize",
-                                        "conv",
-                                        "conv_data",
-                                        "conv_weights",
-                                        "linear",
-                                        "linear_data",
-                                        "linear_weights",
-                                        "norm_statistics",
-                                        "norm",
-                                        "norm_backward",
-                                        "excite_backward",
-                                        "squeeze_backward",
-                                        "norm_pool_backward",
-                                        "activation",
-                                        "activation_backward",
-                                        "relu_mask",
-                                        "map",
-                                        "map_backward",
-                                        "softmax",
-                                        "softmax_backward",
-                                        "max_pool",
-                                        "max_pool_backward",
-                                        "avg_pool",
-                                        "avg_pool_backward",
-                                        "lrn",
-                                        "lrn_backward",
-                                        "dropout",
-                                        "add",
-                                        "mul",
-                                        "max",
-                                        "max_backward",
-                                        "spatial_sum",
-                                        "copy_channels",
-                                        "reshape",
-                                        "cross_entropy",
-                                        "coverage_loss",
-                                        "box_loss",
-                                        "squared_loss",
-                                        "absolute_loss",
-                                        "tally",
-                                        "accumulate",
-                                        "merge",
-                                        "fill",
-                                        "squared_norm",
-                                        "begin_update",
-                                        "update",
-                                        "norm_running",
-                                        "clock",
-                                        "convert",
-                                        "all_reduce"};
+    static const char *const names[] = {
+        [KERNEL_NORMALIZE] = "normalize",
+        [KERNEL_CONV] = "conv",
+        [KERNEL_CONV_DATA] = "conv_data",
+        [KERNEL_CONV_WEIGHTS] = "conv_weights",
+        [KERNEL_LINEAR] = "linear",
+        [KERNEL_LINEAR_DATA] = "linear_data",
+        [KERNEL_LINEAR_WEIGHTS] = "linear_weights",
+        [KERNEL_NORM_STATISTICS] = "norm_statistics",
+        [KERNEL_NORM] = "norm",
+        [KERNEL_NORM_BACKWARD] = "norm_backward",
+        [KERNEL_EXCITE_BACKWARD] = "excite_backward",
+        [KERNEL_SQUEEZE_BACKWARD] = "squeeze_backward",
+        [KERNEL_NORM_POOL_BACKWARD] = "norm_pool_backward",
+        [KERNEL_ACTIVATION] = "activation",
+        [KERNEL_ACTIVATION_BACKWARD] = "activation_backward",
+        [KERNEL_RELU_MASK] = "relu_mask",
+        [KERNEL_MAP] = "map",
+        [KERNEL_MAP_BACKWARD] = "map_backward",
+        [KERNEL_SOFTMAX] = "softmax",
+        [KERNEL_SOFTMAX_BACKWARD] = "softmax_backward",
+        [KERNEL_MAX_POOL] = "max_pool",
+        [KERNEL_MAX_POOL_BACKWARD] = "max_pool_backward",
+        [KERNEL_AVG_POOL] = "avg_pool",
+        [KERNEL_AVG_POOL_BACKWARD] = "avg_pool_backward",
+        [KERNEL_LRN] = "lrn",
+        [KERNEL_LRN_BACKWARD] = "lrn_backward",
+        [KERNEL_DROPOUT] = "dropout",
+        [KERNEL_ADD] = "add",
+        [KERNEL_MUL] = "mul",
+        [KERNEL_MAX] = "max",
+        [KERNEL_MAX_BACKWARD] = "max_backward",
+        [KERNEL_SPATIAL_SUM] = "spatial_sum",
+        [KERNEL_COPY_CHANNELS] = "copy_channels",
+        [KERNEL_RESHAPE] = "reshape",
+        [KERNEL_CROSS_ENTROPY] = "cross_entropy",
+        [KERNEL_COVERAGE_LOSS] = "coverage_loss",
+        [KERNEL_BOX_LOSS] = "box_loss",
+        [KERNEL_SQUARED_LOSS] = "squared_loss",
+        [KERNEL_ABSOLUTE_LOSS] = "absolute_loss",
+        [KERNEL_TALLY] = "tally",
+        [KERNEL_ACCUMULATE] = "accumulate",
+        [KERNEL_MERGE] = "merge",
+        [KERNEL_FILL] = "fill",
+        [KERNEL_SQUARED_NORM] = "squared_norm",
+        [KERNEL_BEGIN_UPDATE] = "begin_update",
+        [KERNEL_UPDATE] = "update",
+        [KERNEL_NORM_RUNNING] = "norm_running",
+        [KERNEL_CLOCK] = "clock",
+        [KERNEL_CONVERT] = "convert",
+        [KERNEL_ALL_REDUCE] = "all_reduce",
+        [KERNEL_PACK_FILTER] = "pack_filter",
+    };
     static_assert(COUNT_OF(names) == KERNEL_COUNT, "every kernel has a name");
+    assert(names[kind]);
     return names[kind];
 }
 
@@ -191,6 +198,16 @@ typedef struct {
     bool tf32; /* fp32 inputs may be rounded to TF32 */
     bool adds; /* the weights' gradients only, and never in 16 bits */
 } conv_params;
+
+enum { CONV_PACKED = 4 };
+
+/* The call that will read a packed filter. */
+typedef struct {
+    kernel_kind kind;
+    conv_params conv;
+    tensor_shape in, out;
+    bool biased;
+} pack_params;
 
 typedef enum { ACTIVATION_RELU, ACTIVATION_SILU, ACTIVATION_SIGMOID } activation_kind;
 
@@ -289,6 +306,7 @@ typedef struct {
 typedef union {
     normalize_params normalize;
     conv_params conv;
+    pack_params pack;
     norm_params norm;
     activation_kind activation;
     pool_params pool;
@@ -315,6 +333,12 @@ typedef struct {
     const pass_header *pass; /* in device memory */
     void *workspace;         /* as large as the back end asked for; holds nothing between calls */
 } kernel_call;
+
+static inline bool call_is_packed(const kernel_call *call)
+{
+    return (call->kind == KERNEL_CONV || call->kind == KERNEL_CONV_DATA) &&
+           tensor_present(&call->in[CONV_PACKED]);
+}
 
 /* Whether the call asks for something that a back end may decline: see takes_fusion. */
 static inline bool call_is_fused(const kernel_call *call)

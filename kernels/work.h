@@ -43,7 +43,7 @@ static inline double call_bytes(const kernel_call *call)
                    (call_filter(call) == &call->out[0] && call->params.conv.adds);
     double total = 0;
     for (int i = 0; i < CALL_MAX_INPUTS; i++)
-        total += (double)shape_bytes(&call->in[i].shape);
+        total += i == 1 && call_is_packed(call) ? 0 : (double)shape_bytes(&call->in[i].shape);
     for (int i = 0; i < CALL_MAX_OUTPUTS; i++)
         total += (changes ? 2 : 1) * (double)shape_bytes(&call->out[i].shape);
     return total;

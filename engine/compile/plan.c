@@ -84,13 +84,15 @@ static void emit_update(lowering *l, const plan_options *options)
     code_fill(c, lower_sums(l, 0, m->sum_count), 0);
 }
 
-static void emit_program(lowering *l, program_kind kind, const plan_options *options)
+static void emit_program(lowering *l, program_kind kind, const plan *p)
 {
+    const plan_options *options = &p->options;
     switch (kind) {
     case PROGRAM_STORE_WEIGHTS:
         emit_convert(l->code, stored_view(l, l->layout->frozen_end),
                      code_view(l->code, shape_vector(l->graph->compute, l->layout->frozen_end),
                                SPACE_SHARED, 0));
+        filters_emit_packing(l->code, &p->filters, l->graph, false);
         break;
     case PROGRAM_PASS:
         l->grains = max_i64(options->grains, 1);
@@ -111,6 +113,7 @@ static void emit_program(lowering *l, program_kind kind, const plan_options *opt
     case PROGRAM_UPDATE:
         emit_clock(l, PHASE_COMMUNICATE);
         emit_update(l, options);
+        filters_emit_packing(l->code, &p->filters, l->graph, true);
         emit_clock(l, PHASE_COMPUTE);
         break;
     default:
@@ -136,6 +139,8 @@ static status place(plan *p, code *c, backend *be)
     TRY(code_copy_slices(c, be));
     if (fuses && be->batches)
         TRY(code_gather_accumulates(c, &p->layout, p->options.bucket_bytes));
+    if (p->options.keeps_filters && be->packed_bytes)
+        TRY(filters_keep(&p->filters, c, &p->layout, be, p->options.threads));
     TRY(code_add_workspaces(c, be, p->options.threads));
     if (is_pass)
         TRY(code_recompute(&p->recomputed_share, c, p->options.recompute));
@@ -221,7 +226,7 @@ static status compile(plan *p, program_kind kind, backend *be)
     if (st == OK && kind == PROGRAM_EVALUATE) {
         st = compile_evaluation(p, &l, be);
     } else if (st == OK) {
-        emit_program(&l, kind, &p->options);
+        emit_program(&l, kind, p);
         st = place(p, c, be);
     }
     lower_end(&l);
@@ -231,9 +236,11 @@ static status compile(plan *p, program_kind kind, backend *be)
 static status build(plan *p, backend *be)
 {
     TRY(layout_init(&p->layout, p->graph, p->options.rule, p->options.grains > 0));
-    int end = p->options.rule ? PROGRAM_COUNT : PROGRAM_STORE_WEIGHTS + 1;
-    for (int kind = PROGRAM_EVALUATE; kind < end; kind++)
+    TRY(compile(p, PROGRAM_EVALUATE, be));
+    for (int kind = PROGRAM_PASS; p->options.rule && kind < PROGRAM_COUNT; kind++)
         TRY(compile(p, kind, be));
+    /* Last, when all the filters to pack are known. */
+    TRY(compile(p, PROGRAM_STORE_WEIGHTS, be));
     TRY(measure_layers(p));
     if (p->options.bucket_bytes)
         TRY(buckets_make(&p->buckets, &p->layout, &p->programs[PROGRAM_PASS],
@@ -268,6 +275,7 @@ void plan_destroy(plan *p)
     for (int i = 0; i < PROGRAM_COUNT; i++)
         code_release(&p->programs[i]);
     buckets_release(&p->buckets);
+    filters_release(&p->filters);
     layout_release(&p->layout);
     free(p->layers);
     free(p);
@@ -282,13 +290,13 @@ plan_bytes plan_measure(const plan *p)
 {
     const memory_layout *m = &p->layout;
     size_t lanes = (size_t)p->options.lanes;
-    plan_bytes bytes = {.parameters = m->optimizer_state_count ? m->optimizer_at[0] : m->spans_at,
-                        .gradients = lanes * (m->lane_bytes - m->input_bytes) + p->wire_bytes,
-                        .activations = lanes * p->activation_bytes,
-                        .workspace = lanes * (p->scratch_bytes - p->activation_bytes),
-                        .input = lanes * m->input_bytes + p->staging_bytes,
-                        .total = plan_lane_offset(p, p->options.lanes) + p->staging_bytes +
-                                 p->wire_bytes};
-    bytes.optimizer = m->shared_bytes - bytes.parameters;
+    plan_bytes bytes = {
+        .parameters = m->optimizer_state_count ? m->optimizer_at[0] : m->spans_at,
+        .gradients = lanes * (m->lane_bytes - m->input_bytes) + p->wire_bytes,
+        .activations = lanes * p->activation_bytes,
+        .workspace = lanes * (p->scratch_bytes - p->activation_bytes) + p->filters.size_bytes,
+        .input = lanes * m->input_bytes + p->staging_bytes,
+        .total = plan_lane_offset(p, p->options.lanes) + p->staging_bytes + p->wire_bytes};
+    bytes.optimizer = m->shared_bytes - bytes.parameters - p->filters.size_bytes;
     return bytes;
 }

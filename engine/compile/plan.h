@@ -4,12 +4,13 @@
 #define ENGINE_COMPILE_PLAN_H
 
 #include "engine/compile/buckets.h"
+#include "engine/compile/filters.h"
 #include "engine/compile/memory/recompute.h"
 
 typedef enum {
     PROGRAM_RESET,         /* zeroes the whole arena */
     PROGRAM_EVALUATE,      /* forward only; leaves the results */
-    PROGRAM_STORE_WEIGHTS, /* makes the 16-bit copy, if there is one; updates keep it current */
+    PROGRAM_STORE_WEIGHTS, /* makes any 16-bit copy and packed filters, as updates do */
     /* The others are empty unless the plan trains. */
     PROGRAM_PASS,         /* forward and backward; adds to the lane's sums */
     PROGRAM_MERGE,        /* moves the lane's sums into the first lane's */
@@ -29,6 +30,7 @@ typedef struct {
     size_t bucket_bytes; /* the most in one of KERNEL_ALL_REDUCE's buckets; 0 plans none */
     bool bf16_wire;      /* gradients pass between ranks in bf16 */
     recompute_level recompute;
+    bool keeps_filters; /* packed, where the back end packs them */
     bool apart;   /* every tensor is dense and has its own buffer: what other plans are tested by */
     bool unfused; /* likewise, without the rewrites in fusion/ */
 } plan_options;
@@ -40,7 +42,7 @@ typedef struct {
 
 /* Bytes of the arena, over all lanes; the others add up to `total`. `activations` is the most that
  * they and their gradients take at one time. `workspace` is the rest of the scratch: what kernels'
- * workspaces and one layer's weight gradients add to that, and gaps. */
+ * workspaces and one layer's weight gradients add to that, and gaps; and any packed filters. */
 typedef struct {
     size_t parameters, gradients, optimizer, activations, workspace, input, total;
 } plan_bytes;
@@ -57,6 +59,7 @@ typedef struct {
     memory_layout layout;
     code programs[PROGRAM_COUNT];
     bucket_list buckets;
+    kept_filters filters;
     size_t staging_bytes; /* a GPU's second input block, after the lanes */
     size_t wire_bytes;    /* a GPU's bf16 copy of a bucket, after that */
     size_t scratch_bytes; /* of one lane; all programs share it */

@@ -179,7 +179,7 @@ typedef struct {
         size_t memory_limit;      /* bytes; 0 when not set */
         int pass_size;            /* or CONFIG_AUTO */
         recompute_level recompute;
-        bool capture, tune;
+        bool keep_filters, capture, tune;
         const char *engines;
         int64_t caffe_log_every; /* steps; 0 writes no such log */
         int caffe_log_average;

@@ -33,10 +33,12 @@ static void print_device(FILE *out, const outlook *o)
     print_fixed(out, "gradients", bytes->gradients, o);
     print_fixed(out, "optimizer", bytes->optimizer, o);
     print_growing(out, "activations", bytes->activations, o);
-    print_part(out, "workspace", bytes->workspace,
-               "what kernels' work areas and a layer's gradient add to the peak");
+    char note[224] = "what kernels' work areas and a layer's gradient add to the peak";
+    if (j->plan->filters.count > 0)
+        text_append(note, sizeof note, ", and %s for run.keep_filters",
+                    text_bytes(j->plan->filters.size_bytes).text);
+    print_part(out, "workspace", bytes->workspace, note);
     print_growing(out, "input", bytes->input, o);
-    char note[224];
     snprintf(note, sizeof note, "%s bytes; %s is fixed, and a sample more in a pass adds about %s",
              text_count((int64_t)bytes->total).text, text_bytes(o->fixed_bytes).text,
              text_bytes(o->sample_bytes).text);

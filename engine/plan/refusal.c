@@ -61,6 +61,19 @@ static status offer_recomputation(refusal *r)
     return OK;
 }
 
+static status offer_packing_in_passes(refusal *r)
+{
+    const job *j = r->job;
+    config settings = *j->cfg;
+    settings.run.keep_filters = false;
+    bool fits = false;
+    if (j->plan->filters.count > 0)
+        TRY(would_fit(&fits, j, settings, j->fit.shape));
+    if (fits)
+        OFFER(r, "set run.keep_filters=%s", "false");
+    return OK;
+}
+
 static status measure_grain(double *excess, void *context, int size)
 {
     const job *j = ((const refusal *)context)->job;
@@ -121,6 +134,7 @@ static status find_cures(refusal *r)
 {
     const job *j = r->job;
     offer_more_room(r);
+    TRY(offer_packing_in_passes(r));
     if (j->purpose == JOB_TRAIN) {
         TRY(offer_recomputation(r));
         if (j->batching.exact)

@@ -92,7 +92,7 @@ status job_compile(job *j, job_shape shape)
     config *cfg = j->cfg;
     discard_plan(j);
     j->fit.shape = shape;
-    plan_options options = {.lanes = 1, .threads = 1};
+    plan_options options = {.lanes = 1, .threads = 1, .keeps_filters = cfg->run.keep_filters};
     int pass_size = 1;
     int64_t passes = 1;
     if (j->purpose == JOB_TRAIN) {

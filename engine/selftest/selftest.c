@@ -6,9 +6,9 @@
 
 #include <stdlib.h>
 
-/* KERNEL_ALL_REDUCE, the last kind, is checked within whole steps. */
-enum { KERNEL_ROWS = KERNEL_COUNT - 1 };
-static_assert((int)KERNEL_ALL_REDUCE == (int)KERNEL_ROWS, "a later kind would have no row");
+/* The last two kinds have no reference to compare with, and are checked within whole steps. */
+enum { KERNEL_ROWS = KERNEL_ALL_REDUCE };
+static_assert(KERNEL_ROWS + 2 == KERNEL_COUNT, "a later kind would have no row");
 
 static kernel_cases *const cases[KERNEL_ROWS] = {
     [KERNEL_NORMALIZE] = cases_normalize,

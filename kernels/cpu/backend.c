@@ -13,9 +13,7 @@
 void cpu_parallel(range_function function, const kernel_call *call, int64_t count,
                   int64_t item_elements)
 {
-    /* Below this, waking the team costs about as much as the work. */
-    const int64_t least_elements = 16384;
-    if (omp_get_max_threads() == 1 || count == 1 || count * item_elements < least_elements) {
+    if (omp_get_max_threads() == 1 || count == 1 || count * item_elements < CPU_LEAST_SHARED) {
         function(call, (work_range){0, count, 0});
         return;
     }
@@ -86,6 +84,9 @@ static const host_kernel_table table = {
         [KERNEL_MERGE] = {.run = cpu_merge},
         [KERNEL_SQUARED_NORM] = {.run = cpu_squared_norm, .workspace = cpu_squared_norm_workspace},
         [KERNEL_UPDATE] = {.run = cpu_update},
+        [KERNEL_PACK_FILTER] = {.create = cpu_pack_create,
+                                .execute = cpu_pack_execute,
+                                .destroy = library_conv_destroy},
         HOST_BOOKKEEPING_KERNELS,
     }};
 
@@ -157,6 +158,7 @@ void backend_init_cpu(backend *be)
     be->name = "cpu";
     be->bf16_products = has_bf16();
     be->takes_fusion = cpu_takes_fusion;
+    be->packed_bytes = cpu_packed_bytes;
     be->generates_code = generates_code;
     be->measure_peak_flops = measure_peak_flops;
     char line[100];

@@ -29,6 +29,9 @@ typedef struct {
 
 typedef void (*range_function)(const kernel_call *call, work_range range);
 
+/* Below this many elements, waking the team costs about as much as the work. */
+enum { CPU_LEAST_SHARED = 16384 };
+
 /* Splits `count` items of about `item_elements` each among the program's threads. */
 void cpu_parallel(range_function function, const kernel_call *call, int64_t count,
                   int64_t item_elements);
@@ -57,6 +60,9 @@ bool cpu_conv_is_own(const kernel_call *call); /* else it is oneDNN's */
 size_t cpu_conv_workspace(const kernel_call *call, int threads);
 status cpu_conv_create(void **state, size_t *workspace_bytes, const kernel_call *call);
 status cpu_conv_execute(const kernel_call *call, void *state);
+
+status cpu_pack_create(void **state, size_t *workspace_bytes, const kernel_call *call);
+status cpu_pack_execute(const kernel_call *call, void *state);
 
 status cpu_linear_execute(const kernel_call *call, void *state);
 

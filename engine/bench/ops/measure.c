@@ -10,9 +10,11 @@ static void add_calls(op_times *t, kernel_call *calls, const job *j, program_kin
         if (ins->kind == KERNEL_CLOCK)
             continue;
         calls[t->count] = executor_call(j->executor, c, i);
-        t->calls[t->count++] = (timed_call){
-            .call = code_describe(c, ins),
-            .layer = kind == PROGRAM_PASS ? j->graph->nodes[ins->origin.node].name : NULL};
+        t->calls[t->count++] =
+            (timed_call){.call = code_describe(c, ins),
+                         .layer = kind == PROGRAM_PASS || ins->kind == KERNEL_PACK_FILTER
+                                      ? j->graph->nodes[ins->origin.node].name
+                                      : NULL};
     }
 }
 

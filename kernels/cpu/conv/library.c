@@ -1,5 +1,5 @@
-/* Convolutions through oneDNN. Images stay NHWC. The filter is repacked, in the workspace, between
- * our OHWI and the blocked layout that oneDNN's kernel chooses. */
+/* Convolutions through oneDNN. Images stay NHWC. The filter is repacked between our OHWI and the
+ * blocked layout that oneDNN's kernel chooses: in the workspace, unless the call has it packed. */
 #include "kernels/backend.h"
 #include "kernels/cpu/conv/method.h"
 #include "kernels/cpu/onednn.h"
@@ -117,9 +117,11 @@ static status plan_repacking(convolution *c, size_t *workspace_bytes, const kern
                                                 c->engine, writes_filter ? plain : packed,
                                                 c->engine, c->plain_attributes));
     c->packed_bytes = align_up(dnnl_memory_desc_get_size(packed), DEVICE_ALIGNMENT);
+    size_t scratch_bytes = max_i64(dnnl_memory_desc_get_size(scratch_layout(main_plan(c))),
+                                   dnnl_memory_desc_get_size(scratch_layout(c->repack_plan)));
+    /* Never none, since that marks a call that is only being measured. */
     *workspace_bytes =
-        c->packed_bytes + max_i64(dnnl_memory_desc_get_size(scratch_layout(main_plan(c))),
-                                  dnnl_memory_desc_get_size(scratch_layout(c->repack_plan)));
+        call_is_packed(call) ? (size_t)max_i64(scratch_bytes, 1) : c->packed_bytes + scratch_bytes;
     return OK;
 }
 
@@ -222,17 +224,39 @@ static status convolve(const convolution *c, kernel_kind kind)
     return OK;
 }
 
+static status point_at_operands(const convolution *c, const kernel_call *call)
+{
+    conv_operands o = conv_operands_of(call);
+    const bool kept = call_is_packed(call);
+    void *packed = kept ? call->in[CONV_PACKED].data : call->workspace;
+    char *scratch = (char *)call->workspace + (kept ? 0 : c->packed_bytes);
+    void *addresses[SLOT_COUNT] = {o.x->data, o.y->data, o.bias->data, o.filter->data,
+                                   packed,    scratch,   scratch};
+    for (int i = 0; i < SLOT_COUNT; i++)
+        if (c->memory[i] && addresses[i])
+            TRY_DNNL(dnnl_memory_set_data_handle(c->memory[i], addresses[i]));
+    return OK;
+}
+
+size_t library_conv_packed_bytes(const void *state)
+{
+    return ((const convolution *)state)->packed_bytes;
+}
+
+status library_conv_pack(const kernel_call *call, void *state)
+{
+    const convolution *c = state;
+    TRY(point_at_operands(c, call));
+    TRY(repack(c, SLOT_PACKED, SLOT_FILTER));
+    TRY_DNNL(dnnl_stream_wait(c->stream));
+    return OK;
+}
+
 status library_conv_execute(const kernel_call *call, void *state)
 {
     const convolution *c = state;
-    conv_operands o = conv_operands_of(call);
-    char *scratch = (char *)call->workspace + c->packed_bytes;
-    void *addresses[SLOT_COUNT] = {o.x->data,       o.y->data, o.bias->data, o.filter->data,
-                                   call->workspace, scratch,   scratch};
-    for (int i = 0; i < SLOT_COUNT; i++)
-        if (c->memory[i])
-            TRY_DNNL(dnnl_memory_set_data_handle(c->memory[i], addresses[i]));
-    if (call->kind != KERNEL_CONV_WEIGHTS)
+    TRY(point_at_operands(c, call));
+    if (call->kind != KERNEL_CONV_WEIGHTS && !call_is_packed(call))
         TRY(repack(c, SLOT_PACKED, SLOT_FILTER));
     TRY(convolve(c, call->kind));
     if (call->kind == KERNEL_CONV_WEIGHTS)

@@ -13,6 +13,10 @@ typedef struct {
     /* The fused calls that it takes: an addend and a gate for dx, and a dw that adds. Each gives
      * the bits of the separate calls. */
     bool ends_input, adds_filter;
+    /* Unless its filters are too small to matter: the size of a packed one, and a function for
+     * every thread of a team that writes it to in[CONV_PACKED]. */
+    int64_t (*packed_floats)(const kernel_call *call);
+    void (*pack)(const kernel_call *call);
 } conv_method;
 
 /* wide/ is compiled once for each of these instruction sets. The first that suits a call runs it.
@@ -25,10 +29,14 @@ extern const conv_method CONV_METHODS(IN_BOTH_SETS);
 
 status cpu_takes_fusion(bool *out, backend *be, const kernel_call *call);
 
+status cpu_packed_bytes(size_t *out, backend *be, const kernel_call *call, int threads);
+
 /* oneDNN takes the rest, if it is dense. */
 status library_conv_create(void **state, size_t *workspace_bytes, const kernel_call *call);
 status library_conv_execute(const kernel_call *call, void *state);
 void library_conv_destroy(void *state);
+size_t library_conv_packed_bytes(const void *state);
+status library_conv_pack(const kernel_call *call, void *state); /* to in[CONV_PACKED] */
 
 /* The call's operands by their part in the forward formula; some are gradients. */
 typedef struct {

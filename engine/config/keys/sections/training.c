@@ -217,6 +217,10 @@ static const config_key run_keys[] = {
     {FIELD("keep_checkpoints", INT, run.keep_checkpoints), RANGE(1, 1e6), .fallback = "3",
      .flags = KEY_LAYOUT | KEY_ALL, .hints = "max_to_keep save_top_k save_total_limit",
      .help = "How many of the newest checkpoints stay, beside the best."},
+    {FIELD("keep_filters", BOOL, run.keep_filters), .flags = KEY_LAYOUT, .fallback = "false",
+     .hints = "prepack pack_weights reorder_weights cache_weights",
+     .help = "Whether the CPU packs filters once a step, and not in each pass. That takes memory, "
+             "changes no bit, and is faster only with many small passes."},
     {FIELD("capture", BOOL, run.capture), .flags = KEY_LAYOUT, .fallback = "true",
      .hints = "cuda_graphs graphs",
      .help = "Whether a GPU runs CUDA graphs. False launches each kernel alone, for debugging."},

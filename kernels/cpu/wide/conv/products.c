@@ -10,6 +10,7 @@ typedef struct {
     int64_t depth, channels;          /* of the product */
     int64_t copy_pitch;               /* of a strip's copy, if it has one */
     int64_t panel_floats, own_floats; /* of the workspace: the filter's, and a thread's */
+    float *panels;
 } image_job;
 
 static image_job job_of(const kernel_call *call)
@@ -17,7 +18,8 @@ static image_job job_of(const kernel_call *call)
     image_job j = {.s = strips_of(call, STRIP_FLOATS, LEAST_STRIP, MOST_STRIP)};
     j.depth = call->kind == KERNEL_CONV ? j.s.length : j.s.outputs;
     j.channels = call->out[0].shape.dims[AXIS_C];
-    j.panel_floats = round_up(j.channels, PANEL) * j.depth;
+    j.panel_floats = call_is_packed(call) ? 0 : round_up(j.channels, PANEL) * j.depth;
+    j.panels = packed_filter(call, call->workspace);
     j.pairs = call->params.conv.bf16;
     j.copy_pitch = !j.s.pointwise ? j.s.patch_pitch
                    : j.pairs      ? spread_pitch(ceil_div(j.depth, 2))
@@ -44,15 +46,16 @@ static void write_strip(const image_job *j, int64_t first, int64_t channel, int6
     const strips *s = &j->s;
     const kernel_call *call = s->call;
     const tensor *from = &call->in[0], *to = &call->out[0], *gate = &call->in[3];
-    float *panels = call->workspace,
-          *patches = panels + j->panel_floats + omp_get_thread_num() * j->own_floats;
+    float *patches = j->copy_pitch ? (float *)call->workspace + j->panel_floats +
+                                         omp_get_thread_num() * j->own_floats
+                                   : NULL;
     product p = {.rows = min_i64(s->strip, s->pixels - first),
                  .columns = columns,
                  .depth = j->depth,
                  .a = s->pointwise ? cpu_pixel(from, first) : patches,
                  .a_row = s->pointwise ? tensor_pitch(from) : s->patch_pitch,
                  .a_step = 1,
-                 .b = panels + channel * j->depth,
+                 .b = j->panels + channel * j->depth,
                  .b_step = PANEL,
                  .b_panel = PANEL * j->depth,
                  .c = cpu_pixel(to, first) + channel,
@@ -81,13 +84,25 @@ static void write_strip(const image_job *j, int64_t first, int64_t channel, int6
     (j->pairs ? multiply_pairs : multiply)(&p);
 }
 
+static int64_t packed_floats(const kernel_call *call)
+{
+    const image_job j = job_of(call);
+    return round_up(j.channels, PANEL) * j.depth;
+}
+
+static void pack(const kernel_call *call)
+{
+    const image_job j = job_of(call);
+#pragma omp for
+    for (int64_t c = 0; c < j.channels; c += PANEL)
+        pack_panel(j.panels + c * j.depth, &j, c, min_i64(PANEL, j.channels - c));
+}
+
 /* Every thread of a team calls it. They share the panels of all strips evenly. */
 static void write_image(const image_job *j)
 {
-#pragma omp for
-    for (int64_t c = 0; c < j->channels; c += PANEL)
-        pack_panel((float *)j->s.call->workspace + c * j->depth, j, c,
-                   min_i64(PANEL, j->channels - c));
+    if (!call_is_packed(j->s.call))
+        pack(j->s.call);
     int64_t panels = ceil_div(j->channels, PANEL);
     work_range own = own_share(j->s.count * panels);
     for (int64_t item = own.begin, count; item < own.end; item += count) {
@@ -117,4 +132,5 @@ static void run(const kernel_call *call)
     write_image(&j);
 }
 
-const conv_method WIDE(products) = {suits, workspace, run, .ends_input = true};
+const conv_method WIDE(products) = {
+    suits, workspace, run, .ends_input = true, .packed_floats = packed_floats, .pack = pack};

@@ -9,6 +9,7 @@ typedef struct {
     strips s;
     int64_t channels, taps, pitch; /* the last of a strip's part of dP */
     int64_t tap_floats;            /* of a tap's panels */
+
 } scatter_job;
 
 static scatter_job job_of(const kernel_call *call)
@@ -55,23 +56,49 @@ static int64_t pixels_reached(const strips *s, int64_t pixels)
     return (row / out[AXIS_H] * in[AXIS_H] + rows) * in[AXIS_W];
 }
 
+static int64_t packed_floats(const kernel_call *call)
+{
+    const scatter_job j = job_of(call);
+    return j.taps * j.tap_floats;
+}
+
+static float *panels_of(const scatter_job *j)
+{
+    const kernel_call *call = j->s.call;
+    return call_is_packed(call) ? call->in[CONV_PACKED].data
+                                : (float *)call->workspace + j->s.strip * j->pitch;
+}
+
+/* The calling thread's, which are whole panels. */
+static work_range own_channels(const scatter_job *j)
+{
+    work_range own = own_share(ceil_div(j->channels, PANEL));
+    return (work_range){own.begin * PANEL, min_i64(own.end * PANEL, j->channels), own.thread};
+}
+
+static void pack(const kernel_call *call)
+{
+    const scatter_job j = job_of(call);
+    const work_range own = own_channels(&j);
+    const float *filter = j.s.o.filter->data;
+    for (int64_t tap = 0; tap < j.taps; tap++)
+        for (int64_t c = own.begin; c < own.end; c += PANEL)
+            copy_panel(panels_of(&j) + tap * j.tap_floats + c * j.s.outputs,
+                       filter + tap * j.channels + c, j.s.length, min_i64(PANEL, j.channels - c),
+                       j.s.outputs);
+}
+
 static void write_channels(const scatter_job *j, int64_t channel, int64_t columns)
 {
     const strips *s = &j->s;
-    const float *filter = s->o.filter->data;
-    float *panels = s->call->workspace;
-    for (int64_t tap = 0; tap < j->taps; tap++)
-        for (int64_t c = channel; c < channel + columns; c += PANEL)
-            copy_panel(panels + tap * j->tap_floats + c * s->outputs,
-                       filter + tap * j->channels + c, s->length, min_i64(PANEL, j->channels - c),
-                       s->outputs);
+    const float *panels = panels_of(j);
     product p = {.columns = columns,
                  .depth = s->outputs,
                  .a_row = tensor_pitch(s->o.y),
                  .a_step = 1,
                  .b_step = PANEL,
                  .b_panel = PANEL * s->outputs,
-                 .c = panels + j->taps * j->tap_floats + channel,
+                 .c = (float *)s->call->workspace + channel,
                  .c_row = j->pitch};
     for (int64_t first = 0, cleared = 0; first < s->pixels; first += s->strip) {
         p.rows = min_i64(s->strip, s->pixels - first);
@@ -96,20 +123,23 @@ static size_t workspace(const kernel_call *call, int threads)
 {
     (void)threads;
     scatter_job j = job_of(call);
-    return (size_t)(j.taps * j.tap_floats + j.s.strip * j.pitch) * sizeof(float);
+    return (size_t)(j.s.strip * j.pitch + (call_is_packed(call) ? 0 : packed_floats(call))) *
+           sizeof(float);
 }
 
 static void run(const kernel_call *call)
 {
     const scatter_job j = job_of(call);
-#pragma omp parallel default(none) shared(j) if (worth_threads(call))
+#pragma omp parallel default(none) shared(j, call) if (worth_threads(call))
     {
-        work_range own = own_share(ceil_div(j.channels, PANEL));
+        if (!call_is_packed(call))
+            pack(call);
+        work_range own = own_channels(&j);
         if (own.begin < own.end)
-            write_channels(&j, own.begin * PANEL,
-                           min_i64(own.end * PANEL, j.channels) - own.begin * PANEL);
+            write_channels(&j, own.begin, own.end - own.begin);
     }
 }
 
 /* Starting from the addend would round otherwise than adding the whole gradient to it. */
-const conv_method WIDE(scatter) = {suits, workspace, run, .ends_input = false};
+const conv_method WIDE(scatter) = {
+    suits, workspace, run, .ends_input = false, .packed_floats = packed_floats, .pack = pack};

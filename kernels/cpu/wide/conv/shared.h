@@ -22,6 +22,12 @@ PORTABLE bool is_pointwise(const kernel_call *call)
            !w->pad[1];
 }
 
+/* Where the packed filter is, if `room` is the workspace's for one. */
+PORTABLE float *packed_filter(const kernel_call *call, float *room)
+{
+    return call_is_packed(call) ? call->in[CONV_PACKED].data : room;
+}
+
 PORTABLE int64_t round_up(int64_t count, int64_t unit)
 {
     return ceil_div(count, unit) * unit;

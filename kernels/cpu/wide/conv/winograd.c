@@ -28,9 +28,9 @@ static blocks blocks_of(const kernel_call *call)
     b.in = pitch_for(b.block, b.inputs);
     b.out = pitch_for(b.block, PANEL);
     b.panel_point = spread_pitch(b.inputs * PANEL);
-    b.shared_floats =
-        POINTS * (b.one_block ? b.in.point : ceil_div(b.outputs, PANEL) * b.panel_point);
-    b.own_floats = POINTS * (b.out.point + (b.one_block ? b.panel_point : b.in.point));
+    const int64_t made_point = call_is_packed(call) ? 0 : b.panel_point;
+    b.shared_floats = POINTS * (b.one_block ? b.in.point : ceil_div(b.outputs, PANEL) * made_point);
+    b.own_floats = POINTS * (b.out.point + (b.one_block ? made_point : b.in.point));
     return b;
 }
 
@@ -81,6 +81,25 @@ static void make_panel(float *panel, const blocks *b, int64_t first)
     }
 }
 
+static float *panel_at(const blocks *b, int64_t channel)
+{
+    return packed_filter(b->call, b->call->workspace) + channel / PANEL * POINTS * b->panel_point;
+}
+
+static int64_t packed_floats(const kernel_call *call)
+{
+    const blocks b = blocks_of(call);
+    return ceil_div(b.outputs, PANEL) * POINTS * b.panel_point;
+}
+
+static void pack(const kernel_call *call)
+{
+    const blocks b = blocks_of(call);
+#pragma omp for
+    for (int64_t channel = 0; channel < b.outputs; channel += PANEL)
+        make_panel(panel_at(&b, channel), &b, channel);
+}
+
 /* One panel's channels of the block that starts at tile `first`. */
 static void write_outputs(const blocks *b, const float *tiles, const float *panel, int64_t first,
                           int64_t channel)
@@ -113,27 +132,28 @@ static void write_one_block(const blocks *b)
 #pragma omp barrier
 #pragma omp for nowait
     for (int64_t channel = 0; channel < b->outputs; channel += PANEL) {
-        make_panel(panel, b, channel);
+        if (call_is_packed(b->call))
+            panel = panel_at(b, channel);
+        else
+            make_panel(panel, b, channel);
         write_outputs(b, tiles, panel, 0, channel);
     }
 }
 
 static void write_blocks(const blocks *b)
 {
-    float *panels = b->call->workspace, *tiles = own_room(b) + POINTS * b->out.point;
-    int64_t panel_count = ceil_div(b->outputs, PANEL), panel_floats = POINTS * b->panel_point,
-            transformed = -1;
-#pragma omp for
-    for (int64_t i = 0; i < panel_count; i++)
-        make_panel(panels + i * panel_floats, b, i * PANEL);
+    float *tiles = own_room(b) + POINTS * b->out.point;
+    int64_t panel_count = ceil_div(b->outputs, PANEL), transformed = -1;
+    if (!call_is_packed(b->call))
+        pack(b->call);
 #pragma omp for schedule(static) nowait
     for (int64_t item = 0; item < ceil_div(b->t.count, b->block) * panel_count; item++) {
-        int64_t first = item / panel_count * b->block, panel = item % panel_count;
+        int64_t first = item / panel_count * b->block, channel = item % panel_count * PANEL;
         if (transformed != first)
             transform_input_tiles(tiles, b->in, &b->t, first,
                                   min_i64(b->block, b->t.count - first));
         transformed = first;
-        write_outputs(b, tiles, panels + panel * panel_floats, first, panel * PANEL);
+        write_outputs(b, tiles, panel_at(b, channel), first, channel);
     }
 }
 
@@ -155,4 +175,5 @@ static void run(const kernel_call *call)
     (b.one_block ? write_one_block : write_blocks)(&b);
 }
 
-const conv_method WIDE(winograd) = {suits, workspace, run, .ends_input = true};
+const conv_method WIDE(winograd) = {
+    suits, workspace, run, .ends_input = true, .packed_floats = packed_floats, .pack = pack};
