@@ -334,10 +334,21 @@ typedef struct {
     void *workspace;         /* as large as the back end asked for; holds nothing between calls */
 } kernel_call;
 
+static inline bool call_may_be_packed(const kernel_call *call)
+{
+    return call->kind == KERNEL_CONV || call->kind == KERNEL_CONV_DATA;
+}
+
 static inline bool call_is_packed(const kernel_call *call)
 {
-    return (call->kind == KERNEL_CONV || call->kind == KERNEL_CONV_DATA) &&
-           tensor_present(&call->in[CONV_PACKED]);
+    return call_may_be_packed(call) && tensor_present(&call->in[CONV_PACKED]);
+}
+
+static inline pack_params pack_params_for(const kernel_call *reader)
+{
+    pack_params p = {reader->kind, reader->params.conv, reader->in[0].shape, reader->out[0].shape,
+                     reader->kind == KERNEL_CONV && tensor_present(&reader->in[2])};
+    return p;
 }
 
 /* Whether the call asks for something that a back end may decline: see takes_fusion. */

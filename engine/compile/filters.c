@@ -44,12 +44,10 @@ static value_id packed_view(code *c, const kept_filter *f)
 status filters_keep(kept_filters *kept, code *c, memory_layout *m, backend *be, int threads)
 {
     for (instruction *ins = c->instructions; ins < c->instructions + c->count; ins++) {
-        if (ins->kind != KERNEL_CONV && ins->kind != KERNEL_CONV_DATA)
-            continue;
         const kernel_call call = code_describe(c, ins);
-        kept_filter f = {.reader = {call.kind, call.params.conv, call.in[0].shape,
-                                    call.out[0].shape,
-                                    call.kind == KERNEL_CONV && tensor_present(&call.in[2])},
+        if (!call_may_be_packed(&call))
+            continue;
+        kept_filter f = {.reader = pack_params_for(&call),
                          .node = ins->origin.node,
                          .shape = call.in[1].shape,
                          .filter_at = c->values[ins->ids.in[1]].offset};

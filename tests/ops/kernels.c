@@ -90,6 +90,42 @@ static void compare(const tensor *got, const tensor *wanted, kernel_kind kind)
                       element_get(got, i), element_get(wanted, i));
 }
 
+static void run_on_cpu(fixture *f, backend *cpu, kernel_call call, int threads)
+{
+    size_t workspace_bytes;
+    assert_ok(cpu->workspace_bytes(&workspace_bytes, cpu, &call, threads));
+    call.workspace = guarded_create(NULL, workspace_bytes);
+    fixture_run(f, cpu, &call, threads);
+    guarded_destroy(call.workspace, workspace_bytes, call.kind);
+}
+
+/* Runs the call on a packed filter, with the plain one spoilt, and then as it is. Both must give
+ * the same bits. */
+static void run_packed_too(fixture *f, backend *cpu, const kernel_call *call, size_t packed_bytes,
+                           int threads)
+{
+    kernel_call other = *call;
+    const size_t filter_bytes = shape_bytes(&call->in[1].shape),
+                 out_bytes = tensor_span_bytes(&call->out[0]);
+    other.in[1].data = guarded_create(NULL, filter_bytes);
+    other.in[CONV_PACKED] = (tensor){.data = guarded_create(NULL, packed_bytes),
+                                     .shape = shape_vector(DTYPE_U8, (int64_t)packed_bytes)};
+    other.out[0].data = guarded_create(call->out[0].data, out_bytes);
+    run_on_cpu(f, cpu,
+               (kernel_call){.kind = KERNEL_PACK_FILTER,
+                             .params.pack = pack_params_for(call),
+                             .in = {call->in[1]},
+                             .out = {other.in[CONV_PACKED]}},
+               threads);
+    run_on_cpu(f, cpu, other, threads);
+    run_on_cpu(f, cpu, *call, threads);
+    if (memcmp(other.out[0].data, call->out[0].data, out_bytes) != 0)
+        fail_test("kernel %d gives other bits from a packed filter", call->kind);
+    guarded_destroy(other.out[0].data, out_bytes, call->kind);
+    guarded_destroy(other.in[CONV_PACKED].data, packed_bytes, KERNEL_PACK_FILTER);
+    guarded_destroy(other.in[1].data, filter_bytes, call->kind);
+}
+
 static void compare_call(fixture *f, backend *cpu, const kernel_call *wanted, int threads)
 {
     kernel_call call = *wanted;
@@ -106,11 +142,13 @@ static void compare_call(fixture *f, backend *cpu, const kernel_call *wanted, in
             operand_create(t, reads_outputs(&call), keeps_slices);
     if (in_place)
         call.out[0].data = call.in[0].data;
-    size_t workspace_bytes;
-    assert_ok(cpu->workspace_bytes(&workspace_bytes, cpu, &call, threads));
-    call.workspace = guarded_create(NULL, workspace_bytes);
-
-    fixture_run(f, cpu, &call, threads);
+    size_t packed_bytes = 0;
+    if (call_may_be_packed(&call))
+        assert_ok(cpu->packed_bytes(&packed_bytes, cpu, &call, threads));
+    if (packed_bytes)
+        run_packed_too(f, cpu, &call, packed_bytes, threads);
+    else
+        run_on_cpu(f, cpu, call, threads);
     fixture_run(f, &f->reference, wanted, 1);
 
     for (int i = 0; i < CALL_MAX_OUTPUTS; i++) {
@@ -123,7 +161,6 @@ static void compare_call(fixture *f, backend *cpu, const kernel_call *wanted, in
     for (tensor *t = call.in; t < call.in + CALL_MAX_INPUTS; t++)
         if (t->data)
             operand_destroy(t, call.kind);
-    guarded_destroy(call.workspace, workspace_bytes, call.kind);
 }
 
 static void compare_program(fixture *f, program_kind kind, int threads)

@@ -114,6 +114,7 @@ static status make_plan(training *t)
         .lanes = 1,
         .threads = t->with.threads,
         .rule = &rule,
+        .keeps_filters = true,
         .schedule = {SCHEDULE_COSINE, .lr = 0.2, .total_steps = TRAINING_STEPS + 1},
         .grains = t->with.exact ? most_passes(t) : 0,
         .bucket_bytes = t->with.buckets ? 8192 : 0};

@@ -10,9 +10,9 @@ STEP_ROWS = ["steps_vs_reference", "steps_captured", "all_reduce", "all_reduce_e
 
 
 def kernel_names():
-    """As the header of kernel kinds lists them."""
+    """As the header of kernel kinds lists them. Packing is checked within whole steps."""
     names = re.findall(r"^    KERNEL_(\w+),", (ROOT / "kernels/call.h").read_text(), re.MULTILINE)
-    return {name.lower() for name in names} - {"count"}
+    return {name.lower() for name in names} - {"count", "pack_filter"}
 
 
 def checks(*arguments, **options):
