@@ -82,20 +82,32 @@ size_t cpu_squared_norm_workspace(const kernel_call *call, int threads)
     return sizeof(double[REDUCTION_PARTS]);
 }
 
-PORTABLE double sum_squares(const float *values, int64_t count)
+PORTABLE double square_at(const void *sums, int64_t i, dtype type)
 {
-    /* Few enough to stay in registers. */
-    enum { SUMS = 32 };
-    double squares[SUMS] = {0}, sum = 0;
-    int64_t start = 0;
-    for (; start + SUMS <= count; start += SUMS)
-#pragma GCC unroll 32
-        for (int i = 0; i < SUMS; i++)
-            squares[i] += (double)values[start + i] * values[start + i];
-    for (int i = 0; i < SUMS; i++)
+    double value = type == DTYPE_F32 ? ((const float *)sums)[i]
+                                     : (float)fixed_by_halves(((const int64_t *)sums)[i]);
+    return value * value;
+}
+
+/* The conversions leave the processor's own prefetching too little lead. */
+PORTABLE double sum_squares(const void *sums, int64_t start, int64_t end, dtype type)
+{
+    enum { SQUARES = 32 /* which stay in registers */, AHEAD_BYTES = 2048, LINE_BYTES = 64 };
+    const size_t size_bytes = type == DTYPE_F32 ? sizeof(float) : sizeof(int64_t);
+    double squares[SQUARES] = {0}, sum = 0;
+    for (; start + SQUARES <= end; start += SQUARES) {
+        uintptr_t next = (uintptr_t)sums + (size_t)start * size_bytes + AHEAD_BYTES;
+#pragma GCC unroll 4
+        for (size_t at = 0; at < SQUARES * size_bytes; at += LINE_BYTES)
+            __builtin_prefetch((const void *)(next + at)); /* NOLINT(performance-no-int-to-ptr) */
+        INDEPENDENT
+        for (int i = 0; i < SQUARES; i++)
+            squares[i] += square_at(sums, start + i, type);
+    }
+    for (int i = 0; i < SQUARES; i++)
         sum += squares[i];
-    for (; start < count; start++)
-        sum += (double)values[start] * values[start];
+    for (; start < end; start++)
+        sum += square_at(sums, start, type);
     return sum;
 }
 
@@ -109,12 +121,10 @@ VECTORIZED static void square_parts(const kernel_call *call, work_range range)
         int64_t end = part_start(total, REDUCTION_PARTS, part + 1);
         for (int64_t start = part_start(total, REDUCTION_PARTS, part); start < end;
              start += BLOCK) {
-            float converted[BLOCK];
-            int64_t count = min_i64(BLOCK, end - start);
-            bool fixed = sums->shape.type == DTYPE_FIXED64;
-            if (fixed)
-                read_sums(converted, sums, start, count, 1);
-            sum += sum_squares(fixed ? converted : (const float *)sums->data + start, count);
+            int64_t stop = min_i64(start + BLOCK, end);
+            sum += sums->shape.type == DTYPE_FIXED64
+                       ? sum_squares(sums->data, start, stop, DTYPE_FIXED64)
+                       : sum_squares(sums->data, start, stop, DTYPE_F32);
         }
         ((double *)call->workspace)[part] = sum;
     }
