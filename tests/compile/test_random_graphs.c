@@ -117,7 +117,12 @@ static void count_features(tally *t, const code *c, const graph *g)
     }
 }
 
-/* Sums cancel, so errors go by the largest value: under 1e-5 of it in 300 seeds. */
+/* Sums cancel, so errors go by the largest value. Of the first 300 seeds, three are too sensitive
+ * for this bound when the simulated GPU is compared with the reference:
+ * - 46 normalizes a channel whose mean is 413 deviations, and 174 has a bias before a BatchNorm,
+ *   whose gradient is 0 from terms that total 96,000 in size. In both, the reference itself is
+ *   further than the bound from double precision, and further than the GPU.
+ * - 266 has a ReLU whose input is -9e-9 in the reference and 2e-9 on the GPU. */
 static void check_close(const float *got, const float *wanted, size_t size_bytes, uint64_t seed)
 {
     double largest = 0;
