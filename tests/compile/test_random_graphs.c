@@ -300,13 +300,28 @@ static void calls_that_meet_never_share_a_launch(void **state)
     gpu.close(&gpu);
 }
 
+/* Only the CPU packs filters, so that kind stands for a new one. */
+static void a_kind_without_a_launcher_is_named(void **state)
+{
+    const cuda_module *module;
+    backend gpu;
+    assert_ok(cuda_module_load(&module, *state));
+    assert_ok(module->open(&gpu, 0));
+    const kernel_call call = {.kind = KERNEL_PACK_FILTER};
+    size_t size_bytes;
+    assert_error(gpu.workspace_bytes(&size_bytes, &gpu, &call, 1), ERR_RUNTIME,
+                 "no pack_filter kernel");
+    gpu.close(&gpu);
+}
+
 /* An argument is the folder of a CUDA module, to test in place of the host. */
 int main(int argc, char **argv)
 {
     if (argc > 1) {
         const struct CMUnitTest gpu_tests[] = {
             cmocka_unit_test_prestate(on_a_gpu, argv[1]),
-            cmocka_unit_test_prestate(calls_that_meet_never_share_a_launch, argv[1])};
+            cmocka_unit_test_prestate(calls_that_meet_never_share_a_launch, argv[1]),
+            cmocka_unit_test_prestate(a_kind_without_a_launcher_is_named, argv[1])};
         return cmocka_run_group_tests(gpu_tests, NULL, NULL);
     }
     const struct CMUnitTest tests[] = {

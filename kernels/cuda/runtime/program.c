@@ -34,6 +34,10 @@ static status workspace_bytes(size_t *out, backend *be, const kernel_call *call,
     if (call->kind == KERNEL_ALL_REDUCE)
         return OK;
     cuda_kernel own = kernel_of(call);
+    if (!own.launch && !call_filter(call))
+        return fail(ERR_RUNTIME,
+                    "the cuda back end has no %s kernel; add it to kernels/cuda/launchers.c",
+                    kernel_name(call->kind));
     if (!own.launch)
         return libraries_workspace_bytes(out, g->libraries, call);
     if (own.workspace)
