@@ -62,12 +62,7 @@ status comm_create_solo(comm **out)
     return OK;
 }
 
-status comm_create(comm **out)
-{
-    return comm_create_watched(out, NULL);
-}
-
-status comm_create_watched(comm **out, pulse *watched)
+status comm_create(comm **out, pulse *watched)
 {
     *out = NULL;
     launch started = launch_detect();

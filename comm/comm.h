@@ -32,9 +32,9 @@ bool comm_failed_alone(const comm *c);
 /* This process as a job of one rank, whatever started it. */
 status comm_create_solo(comm **out);
 
-status comm_create(comm **out);
-/* The same with a borrowed pulse, or NULL. It beats from the start of MPI to its end. */
-status comm_create_watched(comm **out, pulse *watched);
+/* The job that launched this process. The pulse is borrowed, or NULL; it beats from the start of
+ * MPI to its end. */
+status comm_create(comm **out, pulse *watched);
 void comm_destroy(comm *c);
 
 /* Asks the launcher to end every rank. It returns if MPI is not running, and it can hang. As a last

@@ -78,7 +78,7 @@ static status run(invocation *in, watch *w, status prepared)
 {
     if (prepared == OK && runs_alone(in->args->command))
         return run_alone(in);
-    TRY(comm_create_watched(&in->ranks, watch_pulse(w)));
+    TRY(comm_create(&in->ranks, watch_pulse(w)));
     TRY(comm_agree(in->ranks, prepared));
     TRY(watch_meet(w, in->ranks));
     TRY(dispatch(in));

@@ -211,7 +211,7 @@ static void check_overlap(comm *ranks, device_choice device)
 int main(int argc, char **argv)
 {
     comm *ranks;
-    EXPECT(argc == 2 && comm_create(&ranks) == OK && comm_size(ranks) > 1);
+    EXPECT(argc == 2 && comm_create(&ranks, NULL) == OK && comm_size(ranks) > 1);
     bool gpu = strcmp(argv[1], "cuda") == 0;
     if (!gpu)
         check_ring(ranks);

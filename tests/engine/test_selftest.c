@@ -97,7 +97,7 @@ static selftest_report *run(kernel_kind kind, fault planted, const char *only, u
     d->kind = kind;
     d->fault = planted;
     comm *ranks;
-    assert_ok(comm_create(&ranks));
+    assert_ok(comm_create(&ranks, NULL));
     selftest_report *report;
     selftest_options options = {.quick = true, .only = only, .threads = 1};
     assert_ok(selftest_run(&report, &d->be, ranks, &options));
