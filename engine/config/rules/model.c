@@ -1,14 +1,30 @@
 /* Rules of [model] and [detect] that join several keys. */
 #include "engine/config/resolve.h"
 
+/* A new model does not compile until it has a case below. */
+#pragma GCC diagnostic error "-Wswitch"
+
 /* torchvision's. Negative, and so unset, for a model that has no such layer of ours. */
 static double usual_dropout(model_name name)
 {
-    if (name == MODEL_LAYERS || name == MODEL_DETECTNET || name == MODEL_CAFFE)
-        return -1;
-    if (name >= MODEL_RESNET18 && name <= MODEL_RESNET50)
+    switch (name) {
+    case MODEL_RESNET18:
+    case MODEL_RESNET34:
+    case MODEL_RESNET50:
         return 0;
-    return name == MODEL_EFFICIENTNET_B2 || name == MODEL_EFFICIENTNET_B3 ? 0.3 : 0.2;
+    case MODEL_GOOGLENET:
+    case MODEL_EFFICIENTNET_B0:
+    case MODEL_EFFICIENTNET_B1:
+        return 0.2;
+    case MODEL_EFFICIENTNET_B2:
+    case MODEL_EFFICIENTNET_B3:
+        return 0.3;
+    case MODEL_LAYERS:
+    case MODEL_DETECTNET:
+    case MODEL_CAFFE:
+        break;
+    }
+    return -1;
 }
 
 status resolve_model(config *cfg)
