@@ -24,6 +24,14 @@ add_subdirectory(kernels)
 add_subdirectory(engine)
 add_subdirectory(packaging)
 
+# All that is installed, and none of the tests.
+add_custom_target(product)
+foreach(part trainer trainer_cuda make-scenes generated_scenes trainer_manual trainer-make-scenes_manual)
+  if(TARGET ${part})
+    add_dependencies(product ${part})
+  endif()
+endforeach()
+
 if(TRAINER_FUZZ)
   add_subdirectory(tests/fuzz)
 elseif(TRAINER_TESTS AND CMOCKA_FOUND)

@@ -31,6 +31,13 @@ build_preset() {
     (cd "$ROOT" && cmake --build --preset "$1" --parallel "$(cpu_count)")
 }
 
+# The release preset without its tests. The folder keeps its options, so they can be built later.
+build_product() {
+    say "building the release preset"
+    configure_preset release
+    (cd "$ROOT" && cmake --build --preset release --parallel "$(cpu_count)" --target product)
+}
+
 # Lets mpirun work as root and start more ranks than there are cores, as it must on one core, with
 # or without two hardware threads. Ranks stay unbound, so that their data threads can use any core.
 # Open MPI 4 reads the OMPI_MCA names and Open MPI 5 the PRTE_MCA ones. The caller's settings win.

@@ -27,7 +27,8 @@ def test_quickstart_builds_and_then_trains_on_two_ranks(machine):
     machine.program("mpirun", f"{logger(machine, 'mpirun')}; {show}")
     done = machine.run("quickstart", "run.output=my run")
     assert (done.returncode, done.stdout) == (75, f"{machine.folder} 1 1\n")
-    assert calls_to(machine, "cmake")[-1][:3] == ["--build", "--preset", "release"]
+    build = calls_to(machine, "cmake")[-1]
+    assert build[:3] + build[-2:] == ["--build", "--preset", "release", "--target", "product"]
     trainer, config = f"{machine.root}/build/trainer", f"{machine.root}/configs/fashion.ini"
     assert calls_to(machine, "mpirun") == [["-np", "2", trainer, config, "run.output=my run"]]
 
