@@ -4,8 +4,10 @@
 
 #include "base/status.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A short string returned by value. It lives until the end of the calling statement. */
 typedef struct {
@@ -19,6 +21,11 @@ short_text text_duration(double seconds); /* "4.2s", "3m05s", "2h10m" */
 static inline const char *text_plural(int64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+static inline bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* A new string that the caller frees, or NULL when memory runs out. */

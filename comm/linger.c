@@ -1,5 +1,6 @@
 #include "comm/linger.h"
 
+#include "base/text.h"
 #include "comm/machine/process.h"
 
 #include <limits.h>
@@ -26,7 +27,7 @@ static bool spans_hosts(void)
 static bool daemons_are_shared(void)
 {
     const char *job = getenv("PMIX_NAMESPACE");
-    return job && strncmp(job, "prte-", strlen("prte-")) == 0;
+    return job && text_starts_with(job, "prte-");
 }
 
 static bool is_launcher(pid_t pid)

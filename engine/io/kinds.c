@@ -1,5 +1,6 @@
 #include "engine/io/kinds.h"
 
+#include "base/text.h"
 #include "engine/io/safetensors_layout.h"
 
 #include <ctype.h>
@@ -8,11 +9,6 @@
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* A valid length can begin like any other format, so this is asked first. */
 static bool is_safetensors(const char *start)
@@ -34,7 +30,7 @@ static char after_first_number(const char *start)
 
 static bool is_prototxt(const char *start)
 {
-    if (starts_with(start, "\xef\xbb\xbf"))
+    if (text_starts_with(start, "\xef\xbb\xbf"))
         start += 3;
     for (const char *c = start; *c; c++)
         if (iscntrl((unsigned char)*c) && !isspace((unsigned char)*c))
@@ -46,17 +42,18 @@ static bool is_prototxt(const char *start)
 /* What is often given in place of weights, or NULL. */
 static const char *other_kind(const char *start)
 {
-    if (starts_with(start, "version https://git-lfs"))
+    if (text_starts_with(start, "version https://git-lfs"))
         return "is a Git LFS pointer, not the weights; fetch them with git lfs pull";
-    if (starts_with(start, "PK\x03\x04") || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
+    if (text_starts_with(start, "PK\x03\x04") ||
+        (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
         return "is a zip or pickle file, as PyTorch's torch.save writes; convert it with "
                "safetensors.torch.save_file(torch.load(FILE), \"model.safetensors\")";
     if (strcasestr(start, "<!doctype html") || strcasestr(start, "<html"))
         return "is a web page, not the weights; download the file itself";
-    if (starts_with(start, "\x1f\x8b"))
+    if (text_starts_with(start, "\x1f\x8b"))
         return "is compressed with gzip; unpack it with gunzip, or with tar xf if it is a model "
                "downloaded from DIGITS";
-    if (starts_with(start, "\x89HDF\r\n"))
+    if (text_starts_with(start, "\x89HDF\r\n"))
         return "is an HDF5 file; if Caffe wrote it, make a caffemodel with "
                "caffe.Net(PROTOTXT, FILE, caffe.TEST).save(\"model.caffemodel\")";
     /* Both begin with a number. A state's second field is a name or a blob, a mean's a number. */
@@ -83,7 +80,7 @@ static bool is_caffemodel(const char *start, const char *path)
                  (text == room ||
                   (text == length && start[2 + text] && strchr("\x12\x1a(2\xa2", start[2 + text])));
     bool old_layer = start[0] == '\x12' && second && strchr("\x0a\x12\x1a\"", second);
-    return named || old_layer || starts_with(start, "\xa2\x06") ||
+    return named || old_layer || text_starts_with(start, "\xa2\x06") ||
            fnmatch("*.caffemodel", path, FNM_CASEFOLD) == 0;
 }
 

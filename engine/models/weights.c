@@ -1,4 +1,5 @@
 /* Reading weights files. */
+#include "base/text.h"
 #include "engine/caffe/weights/read/match.h"
 #include "engine/io/kinds.h"
 #include "engine/models/model.h"
@@ -104,7 +105,7 @@ static bool is_expected_extra(const char *name)
 {
     static const char *const prefixes[] = {STATE_PREFIX, "aux1.", "aux2."};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (text_starts_with(name, prefixes[i]))
             return true;
     return strstr(name, ".num_batches_tracked");
 }

@@ -26,7 +26,7 @@ static bool is_launcher(const char *name)
 {
     static const char *const launchers[] = {"mpirun", "mpiexec", "orterun", "prterun"};
     for (size_t i = 0; i < COUNT_OF(launchers); i++)
-        if (strncmp(name, launchers[i], strlen(launchers[i])) == 0)
+        if (text_starts_with(name, launchers[i]))
             return true;
     return false;
 }

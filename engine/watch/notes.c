@@ -1,6 +1,7 @@
 #include "engine/watch/notes.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "comm/pulse.h"
 
 #include <dirent.h>
@@ -74,8 +75,7 @@ void notes_clear(const char *folder)
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));)
-        if (strncmp(entry->d_name, NOTE_START, strlen(NOTE_START)) == 0 ||
-            strcmp(entry->d_name, VERDICT) == 0)
+        if (text_starts_with(entry->d_name, NOTE_START) || strcmp(entry->d_name, VERDICT) == 0)
             unlinkat(dirfd(entries), entry->d_name, 0);
     closedir(entries);
     rmdir(folder);

@@ -139,7 +139,7 @@ static int64_t snapshot_step(const char *name, const char *prefix)
 {
     static const char middle[] = "_iter_";
     size_t length = strlen(prefix);
-    if (strncmp(name, prefix, length) != 0 || strncmp(name + length, middle, strlen(middle)) != 0)
+    if (!text_starts_with(name, prefix) || !text_starts_with(name + length, middle))
         return -1;
     const char *digits = name + length + strlen(middle);
     char *end;

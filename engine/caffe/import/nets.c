@@ -199,7 +199,7 @@ static status choose_source(caffe_source *source, importer *im)
 static const char *find_weights(importer *im, const proto_field *field)
 {
     const char *path = proto_path(field), *name = path ? path_name(path) : "";
-    bool own = im->digits.found && strncmp(name, "snapshot_iter_", strlen("snapshot_iter_")) == 0 &&
+    bool own = im->digits.found && text_starts_with(name, "snapshot_iter_") &&
                strcmp(path, ini_text(&im->ini, "%s/%s", im->folder, name)) == 0;
     return own && *field->text == '/' ? field->text : path;
 }

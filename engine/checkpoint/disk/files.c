@@ -35,7 +35,7 @@ status checkpoint_path(char out[PATH_MAX], const char *folder, int64_t step)
 
 int64_t checkpoint_step_of(const char *name)
 {
-    if (strncmp(name, NAME_START, strlen(NAME_START)) != 0)
+    if (!text_starts_with(name, NAME_START))
         return 0;
     int64_t step = strtoll(name + strlen(NAME_START), NULL, 10);
     return step > 0 && strcmp(name, name_of(step).text) == 0 ? step : 0;

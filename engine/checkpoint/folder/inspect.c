@@ -28,9 +28,9 @@ static config_state examine_config(const run_folder *folder)
     char *text;
     if (text_read(&text, run_folder_file(folder, FILE_CONFIG), (size_t)16 << 20) != OK)
         return CONFIG_IS_LOST;
-    config_state state = strncmp(text, heading, strlen(heading)) == 0 ? CONFIG_IS_OURS
-                         : strncmp(text, heading, strlen(text)) == 0  ? CONFIG_IS_LOST
-                                                                      : CONFIG_IS_FOREIGN;
+    config_state state = text_starts_with(text, heading)   ? CONFIG_IS_OURS
+                         : text_starts_with(heading, text) ? CONFIG_IS_LOST
+                                                           : CONFIG_IS_FOREIGN;
     free(text);
     return state;
 }
@@ -145,8 +145,8 @@ static status look_for_engines(run_stage *stage, const run_folder *folder)
                         stage->done_steps));
     TRY(safetensors_open(&file, stage->engines));
     if (!safetensors_metadata(file, RECORD_KEY)) {
-        const char *device = safetensors_metadata(file, "device"), *gpu = "cuda ";
-        stage->untuned = device && strncmp(device, gpu, strlen(gpu)) == 0;
+        const char *device = safetensors_metadata(file, "device");
+        stage->untuned = device && text_starts_with(device, "cuda ");
         *stage->engines = '\0';
     }
     safetensors_close(file);

@@ -1,6 +1,7 @@
 /* Reads a Caffe network, and lets its data layers stand in for the keys that are not set. */
 #include "engine/caffe/network/network.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "engine/config/keys/lookup.h"
 #include "engine/config/resolve.h"
 
@@ -142,7 +143,7 @@ static void recall_goal(config *cfg)
 {
     const char *digest = cfg->store->network_digest;
     for (size_t goal = 0; digest && goal < COUNT_OF(goal_names); goal++)
-        if (strncmp(digest, goal_names[goal], strlen(goal_names[goal])) == 0)
+        if (text_starts_with(digest, goal_names[goal]))
             cfg->model.goal = (model_goal)goal;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/report/caffe/lines.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "engine/checkpoint/disk/files.h"
 
 #include <errno.h>
@@ -24,20 +25,15 @@ void caffe_line_begin(FILE *out, const char *place, double seconds_ago)
             t.tm_min, t.tm_sec, (int)(us % million), (int)getpid(), place);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The steps that had been taken when this message's subject began, or 0 if it only adds to the
  * line before. */
 static int64_t steps_before(const char *message)
 {
-    if (starts_with(message, "Iteration "))
+    if (text_starts_with(message, "Iteration "))
         return strtoll(message + strlen("Iteration "), NULL, 10);
-    if (starts_with(message, "Snapshotting ") || starts_with(message, "Resuming "))
+    if (text_starts_with(message, "Snapshotting ") || text_starts_with(message, "Resuming "))
         return checkpoint_step_of(path_name(message));
-    return starts_with(message, "Optimization Done") ? INT64_MAX : 0;
+    return text_starts_with(message, "Optimization Done") ? INT64_MAX : 0;
 }
 
 /* The size of the lines to keep, or -1 if they are not ours. A kill may have cut the last short. */

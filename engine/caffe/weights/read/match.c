@@ -1,5 +1,6 @@
 #include "engine/caffe/weights/read/match.h"
 
+#include "base/text.h"
 #include "engine/caffe/weights/colours.h"
 #include "engine/caffe/weights/forms.h"
 #include "engine/caffe/weights/read/file.h"
@@ -249,8 +250,7 @@ int caffe_weights_unused(short_text *first, const caffe_weights *w)
     int count = 0;
     for (int i = w->file->layer_count - 1; i >= 0; i--) {
         const caffe_layer *layer = &w->file->layers[i];
-        if (w->used[i] || !layer->blob_count ||
-            strncmp(layer->name, DEPLOY_PREFIX, strlen(DEPLOY_PREFIX)) == 0)
+        if (w->used[i] || !layer->blob_count || text_starts_with(layer->name, DEPLOY_PREFIX))
             continue;
         count += layer->blob_count;
         snprintf(first->text, sizeof first->text, "%s", layer->name);

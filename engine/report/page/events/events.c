@@ -1,6 +1,7 @@
 #include "engine/report/page/events/events.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "engine/report/page/events/record.h"
 
@@ -48,7 +49,7 @@ static status cannot_write(const char *path)
 /* The number in the name of one of our files, or else -1. */
 static int64_t number_of(const char *name)
 {
-    if (strncmp(name, NAME_START, strlen(NAME_START)) != 0)
+    if (!text_starts_with(name, NAME_START))
         return -1;
     const char *digits = name + strlen(NAME_START);
     if (strspn(digits, "0123456789") != NAME_DIGITS || strcmp(digits + NAME_DIGITS, NAME_END) != 0)

@@ -1,6 +1,7 @@
 /* Which curves the page draws, and the headline figures that come from them. */
 #include "engine/report/page/html/page.h"
 
+#include "base/text.h"
 #include "engine/report/json.h"
 #include "engine/report/page/html/chart.h"
 #include "engine/report/page/html/markup.h"
@@ -27,7 +28,7 @@ static scalar_tag precision_tag(const job *j, int line)
 
 bool page_charts(const job *j, const char *tag)
 {
-    if (strncmp(tag, "val_", strlen("val_")) != 0)
+    if (!text_starts_with(tag, "val_"))
         return true;
     for (int i = 0; i < precision_lines(j); i++)
         if (strcmp(tag, precision_tag(j, i).text) == 0)
