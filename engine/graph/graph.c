@@ -80,6 +80,10 @@ static status append(graph *g, graph_node *node)
 {
     while (node->input_count < NODE_MAX_INPUTS && node->inputs[node->input_count])
         node->input_count++;
+    /* Only what reads the pixels or the targets has no gradient to pass on. */
+    bool passes_gradient = g->tensors[node->inputs[0]].role == ROLE_ACTIVATION;
+    if (!node->op->define || !node->op->forward || (passes_gradient && !node->op->backward))
+        return fail(ERR_RUNTIME, "its op lacks define, forward or backward; see engine/ops/op.h");
     if (node->op->is_loss && g->loss_count == MAX_LOSSES)
         return fail(ERR_INPUT, "a network may have %d losses, and this is one more; remove one",
                     MAX_LOSSES);

@@ -6,62 +6,55 @@
 
 _Static_assert((int)LAYER_MAX_INPUTS <= (int)NODE_MAX_INPUTS, "a node holds a layer's inputs");
 
-static void choose_op(graph_node *node, const config *cfg, const layer_config *layer,
-                      tensor_shape input)
+/* A new type of layer does not compile until it has a case below. */
+#pragma GCC diagnostic error "-Wswitch"
+
+/* Also sets its parameters. */
+static const op *choose_op(kernel_params *p, const config *cfg, const layer_config *layer,
+                           tensor_shape input)
 {
-    static const op *const ops[] = {
-        [LAYER_CONV] = &op_conv,
-        [LAYER_LINEAR] = &op_linear,
-        [LAYER_BATCH_NORM] = &op_batch_norm,
-        [LAYER_RELU] = &op_activation,
-        [LAYER_SILU] = &op_activation,
-        [LAYER_SIGMOID] = &op_activation,
-        [LAYER_MAX_POOL] = &op_max_pool,
-        [LAYER_AVG_POOL] = &op_avg_pool,
-        [LAYER_GLOBAL_POOL] = &op_avg_pool,
-        [LAYER_LRN] = &op_lrn,
-        [LAYER_DROPOUT] = &op_dropout,
-        [LAYER_ADD] = &op_add,
-        [LAYER_MUL] = &op_mul,
-        [LAYER_CONCAT] = &op_concat,
-    };
-    node->op = ops[layer->type];
-    kernel_params *p = &node->params;
     window w = window_square(layer->kernel, layer->stride, layer->pad, layer->dilation);
     switch (layer->type) {
     case LAYER_CONV:
         p->conv = (conv_params){.window = w, .groups = layer->groups};
-        break;
+        return &op_conv;
+    case LAYER_LINEAR:
+        return &op_linear;
     case LAYER_BATCH_NORM:
         p->norm = (norm_params){
             .eps = layer->eps, .momentum = layer->momentum, .frozen = cfg->model.freeze_batch_norm};
-        break;
+        return &op_batch_norm;
     case LAYER_RELU:
         p->activation = ACTIVATION_RELU;
-        break;
+        return &op_activation;
     case LAYER_SILU:
         p->activation = ACTIVATION_SILU;
-        break;
+        return &op_activation;
     case LAYER_SIGMOID:
         p->activation = ACTIVATION_SIGMOID;
-        break;
+        return &op_activation;
     case LAYER_MAX_POOL:
     case LAYER_AVG_POOL:
         p->pool = (pool_params){w, layer->ceil_mode};
-        break;
+        return layer->type == LAYER_MAX_POOL ? &op_max_pool : &op_avg_pool;
     case LAYER_GLOBAL_POOL:
         p->pool = model_global_pool(input);
-        break;
+        return &op_avg_pool;
     case LAYER_LRN:
         p->lrn = (lrn_params){
             .size = layer->kernel, .alpha = layer->alpha, .beta = layer->beta, .k = layer->k};
-        break;
+        return &op_lrn;
     case LAYER_DROPOUT:
         p->dropout = model_dropout(cfg, layer->name, layer->rate);
-        break;
-    default:
-        break;
+        return &op_dropout;
+    case LAYER_ADD:
+        return &op_add;
+    case LAYER_MUL:
+        return &op_mul;
+    case LAYER_CONCAT:
+        return &op_concat;
     }
+    return NULL;
 }
 
 /* outputs[0] is the image, and outputs[i + 1] layer i's. */
@@ -73,7 +66,7 @@ static tensor_id add_layer(graph *g, const config *cfg, const layer_config *laye
                        .channels = layer->channels ? layer->channels : cfg->model.classes,
                        .bias = layer->bias,
                        .inputs = {outputs[layer->inputs[0] + 1]}};
-    choose_op(&node, cfg, layer, graph_shape(g, node.inputs[0]));
+    node.op = choose_op(&node.params, cfg, layer, graph_shape(g, node.inputs[0]));
     if (layer->type != LAYER_ADD && layer->type != LAYER_MUL) {
         for (int i = 1; i < layer->input_count; i++)
             node.inputs[i] = outputs[layer->inputs[i] + 1];

@@ -1,3 +1,4 @@
+add_unit_test(export_new_op SOURCES new_op.c LIBRARIES trainer_engine)
 add_python_test(export_command tests/export/test_export_command.py)
 
 if(NOT TRAINER_SANITIZE)

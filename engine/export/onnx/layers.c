@@ -155,11 +155,11 @@ static status translate_node(translator *t, const graph_node *node)
     const struct rule *rule = rules;
     while (rule < rules + COUNT_OF(rules) && rule->op != node->op)
         rule++;
-    /* All others are losses, or read the targets. */
+    /* Losses and the targets have none, but no output depends on them. */
     if (rule == rules + COUNT_OF(rules))
         return fail(ERR_INPUT,
-                    "%s: the output depends on %s, which needs labels, and an ONNX model gets only "
-                    "images; export a network without that layer",
+                    "%s: layer %s cannot be written for ONNX, since its op has no rule in "
+                    "engine/export/onnx/layers.c; add one, or export a .safetensors file",
                     node->where ? node->where : t->model->cfg->path, node->name);
     tensor_id x = node->inputs[0];
     bool flat = rule->need == TAKES_EITHER ? !t->values[x][FORM_IMAGE] : rule->need == NEEDS_FLAT;

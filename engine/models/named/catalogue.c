@@ -40,5 +40,8 @@ const char *model_title(const config *cfg)
 
 tensor_id named_add(graph *g, const config *cfg, tensor_id x)
 {
-    return models[cfg->model.name].add(g, cfg, x);
+    if (models[cfg->model.name].add)
+        return models[cfg->model.name].add(g, cfg, x);
+    g->failure = fail(ERR_RUNTIME, "this model has no row in engine/models/named/catalogue.c");
+    return 0;
 }

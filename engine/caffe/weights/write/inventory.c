@@ -75,6 +75,12 @@ static status add_node(inventory *inv, int index)
     if (node->op == &op_batch_norm)
         return add_norm(names, inv, node, deployed);
     layer_form form = form_of_product(node);
+    /* Caffe would fill the missing blobs itself, and say nothing. */
+    if (!form.count && node->weights[0])
+        return fail(ERR_INPUT,
+                    "%s: layer %s cannot be written for Caffe, since its weights have no form in "
+                    "engine/caffe/weights/forms.h; add one, or export a .safetensors file",
+                    node->where ? node->where : inv->model->cfg->path, node->name);
     if (form.count && !names->main && deployed)
         TRY(names_add_unique(&names->main, &inv->names, DEPLOY_PREFIX, node->name));
     return add(inv, names->main, node, form);

@@ -268,5 +268,5 @@ deploy_blob deploy_node(deploy *d, const graph_node *node, node_layers names, de
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (table[i].op == node->op)
             return table[i].add(&s);
-    return refuse(&s, "since it needs the labels and a deploy file has only the image");
+    return refuse(&s, "since its op has no row in engine/caffe/weights/write/nodes.c");
 }
