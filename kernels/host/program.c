@@ -59,7 +59,10 @@ static status find_kernel(const host_kernel **out, const backend *be, const kern
     dtype from = call->in[0].shape.type, to = call->out[0].shape.type;
     bool other_type =
         (from == DTYPE_F64 && to == DTYPE_F64) || dtype_is_narrow(from) || dtype_is_narrow(to);
-    if ((!(*out)->run && !(*out)->execute) || (other_type && !table->takes_any_type))
+    if (!(*out)->run && !(*out)->execute)
+        return fail(ERR_RUNTIME, "the %s back end has no %s kernel; add it to its backend.c",
+                    be->name, kernel_name(call->kind));
+    if (other_type && !table->takes_any_type)
         return fail(ERR_RUNTIME, "the %s back end has no %s kernel for these types", be->name,
                     kernel_name(call->kind));
     if (!has_fitting_slices(table, call))

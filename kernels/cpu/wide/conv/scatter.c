@@ -9,7 +9,6 @@ typedef struct {
     strips s;
     int64_t channels, taps, pitch; /* the last of a strip's part of dP */
     int64_t tap_floats;            /* of a tap's panels */
-
 } scatter_job;
 
 static scatter_job job_of(const kernel_call *call)
