@@ -107,6 +107,7 @@ typedef enum {
     KERNEL_COUNT,
 } kernel_kind;
 
+#ifndef __cplusplus
 static inline const char *kernel_name(kernel_kind kind)
 {
     static const char *const names[] = {
@@ -166,6 +167,7 @@ static inline const char *kernel_name(kernel_kind kind)
     assert(names[kind]);
     return names[kind];
 }
+#endif
 
 /* Whether out[0] is marked "~" above. */
 PORTABLE bool kernel_works_in_place(kernel_kind kind)
