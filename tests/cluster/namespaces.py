@@ -26,7 +26,6 @@ VARIABLES = {
     "TMPDIR": "/run",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,tcp",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
 }
 
 

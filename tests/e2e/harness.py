@@ -25,6 +25,8 @@ ENVIRONMENT = {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     # Probing for fabrics would be half of a short launch's time.
     "OMPI_MCA_pml": "ob1",
+    # Tests run side by side, so a rank that spins while it waits takes another's time.
+    "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMP_WAIT_POLICY": "passive",
     # The tests state what the CPU does, also on a machine with a GPU.
     "CUDA_VISIBLE_DEVICES": "",

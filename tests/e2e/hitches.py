@@ -71,7 +71,7 @@ class Job:
             program="env",
         )
         line[1:1] = mpirun
-        environment = {**ENVIRONMENT, "OMPI_MCA_mpi_yield_when_idle": "1"}
+        environment = dict(ENVIRONMENT)
         if gpu:
             del environment["CUDA_VISIBLE_DEVICES"]
         with (self.place / "errors").open("w") as errors:
