@@ -59,6 +59,9 @@ std::vector<char> make_guard_page()
 struct memory_state {
     std::vector<allocation> live, freed;
     const std::vector<char> guard_page = make_guard_page();
+    /* Opens and closes all device memory at once, for one thread. Where the system has no such
+     * keys it is -1, and each allocation's pages are protected in turn, which is much slower. */
+    const int protection_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
     int poison_file = -1;
     struct sigaction host_handler = {};
 };
@@ -120,6 +123,27 @@ void protect(const allocation &a, int protection)
 {
     if (a.kind == memory_kind::device && mprotect(a.pages, a.pages_bytes, protection) != 0)
         violation("mprotect: %s", strerror(errno));
+}
+
+void close_new_allocation(const allocation &a)
+{
+    const int key = state().protection_key;
+    if (key < 0)
+        protect(a, PROT_NONE);
+    else if (a.kind == memory_kind::device &&
+             pkey_mprotect(a.pages, a.pages_bytes, PROT_READ | PROT_WRITE, key) != 0)
+        violation("pkey_mprotect: %s", strerror(errno));
+}
+
+void set_device_memory_open(bool is_open)
+{
+    const int key = state().protection_key;
+    if (key < 0) {
+        for (const allocation &a : state().live)
+            protect(a, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+    } else if (pkey_set(key, is_open ? 0 : PKEY_DISABLE_ACCESS) != 0) {
+        violation("pkey_set: %s", strerror(errno));
+    }
 }
 
 /* ---- Poison and guards ---- */
@@ -199,7 +223,7 @@ void *memory_allocate(memory_kind kind, size_t size_bytes)
         return nullptr;
     }
     for_guards(a, memcpy);
-    protect(a, PROT_NONE);
+    close_new_allocation(a);
     state().live.push_back(a);
     trace("alloc %s %zu", name_of(kind), size_bytes);
     return a.data;
@@ -246,17 +270,15 @@ bool is_pinned_memory(const void *pointer, size_t size_bytes)
 device_access::device_access()
 {
     catch_faults();
-    for (const allocation &a : state().live) {
+    for (const allocation &a : state().live)
         if (a.kind == memory_kind::pinned)
             check_guards(a, "the host");
-        protect(a, PROT_READ | PROT_WRITE);
-    }
+    set_device_memory_open(true);
 }
 
 device_access::~device_access()
 {
-    for (const allocation &a : state().live)
-        protect(a, PROT_NONE);
+    set_device_memory_open(false);
 }
 
 void device_access::begin_work(const char *name)

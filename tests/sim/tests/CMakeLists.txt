@@ -7,8 +7,8 @@ add_executable(test_simulator)
 target_link_libraries(test_simulator PRIVATE simulator_scenarios)
 add_test(NAME simulator COMMAND test_simulator)
 
-# The same, with the fibers that hosts other than x86-64 use.
-add_executable(test_simulator_portable ../device/executor.cpp ../device/fiber.cpp)
+# The same, with the fibers and the page protection that hosts other than x86-64 use.
+add_executable(test_simulator_portable ../device/executor.cpp ../device/fiber.cpp no_protection_keys.c)
 target_compile_definitions(test_simulator_portable PRIVATE SIM_PORTABLE_FIBERS)
 target_link_libraries(test_simulator_portable PRIVATE simulator_scenarios)
 add_test(NAME simulator_portable COMMAND test_simulator_portable)

@@ -55,6 +55,11 @@ DIES(the_host_cannot_read_device_memory, "the host touched byte 4 of a device al
     EXPECT(static_cast<volatile int *>(ints)[1] == poison);
 }
 
+DIES(device_memory_starts_closed, "the host touched byte 4 of a device allocation of 8")
+{
+    EXPECT(static_cast<volatile int *>(device_ints(2))[1] == poison);
+}
+
 DIES(a_write_just_past_the_end_is_caught, "wrote byte 36 of a device allocation of 36")
 {
     run_on(device_ints(9), store_byte, 36);
