@@ -27,6 +27,7 @@ function(add_python_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped(, [0-9]+ deselected)? in"
     ENVIRONMENT "TRAINER=$<TARGET_FILE:trainer>;MPIEXEC=${MPIEXEC_EXECUTABLE}")
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
   if(CUDA_ENABLED)
     set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
       SIM_TRAINER=$<TARGET_FILE:trainer_simulated>)
