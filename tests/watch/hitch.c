@@ -8,7 +8,7 @@
  *   crawl   sleep for AMOUNT milliseconds
  *
  * A rule's first turn creates the file HITCH_MARK. */
-#undef _FORTIFY_SOURCE
+#undef _FORTIFY_SOURCE /* NOLINT(*-reserved-*): the name is glibc's. */
 
 #include <fcntl.h>
 #include <mpi.h>

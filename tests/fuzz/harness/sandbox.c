@@ -43,7 +43,7 @@ static const char *confine(const char *path)
     return path;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the names are --wrap's. */
+/* NOLINTBEGIN(*-reserved-*,bugprone-macro-parentheses): the names are --wrap's. */
 #define DIVERT(result, name, parameters, ...)                                                      \
     result __real_##name parameters;                                                               \
     result __wrap_##name parameters;                                                               \
@@ -55,7 +55,7 @@ DIVERT(int, access, (const char *path, int mode), confine(path), mode)
 DIVERT(int, lstat, (const char *path, struct stat *info), confine(path), info)
 DIVERT(int, stat, (const char *path, struct stat *info), confine(path), info)
 DIVERT(DIR *, opendir, (const char *path), confine(path))
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
+/* NOLINTEND(*-reserved-*,bugprone-macro-parentheses) */
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
 {

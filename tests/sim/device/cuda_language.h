@@ -17,7 +17,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*kernel)
     return cudaFuncGetAttributes(attributes, reinterpret_cast<const void *>(kernel));
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's. */
+/* NOLINTBEGIN(*-reserved-*): the names are CUDA's. */
 
 /* One block runs at a time, so one copy serves all. shared_memory.ld explains the attribute. */
 #undef __shared__
@@ -38,7 +38,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*kernel)
 #define __launch_bounds__(...)
 #endif
 
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-*) */
 
 static constexpr const uint3 &threadIdx = sim::position.thread;
 static constexpr const uint3 &blockIdx = sim::position.block;

@@ -61,7 +61,7 @@ template <typename T> T replace(T *address, T value)
 
 } // namespace sim
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the names are CUDA's. */
+/* NOLINTBEGIN(*-reserved-*,bugprone-macro-parentheses): the names are CUDA's. */
 
 #define SIM_CALL_SITE int line = __builtin_LINE()
 #define SIM_FUNCTION(declaration, result)                                                          \
@@ -173,6 +173,6 @@ SIM_FUNCTION(float __ll2float_rn(long long x), static_cast<float>(x))
 SIM_FUNCTION(double __ll2double_rn(long long x), static_cast<double>(x))
 
 /* clang-format on */
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
+/* NOLINTEND(*-reserved-*,bugprone-macro-parentheses) */
 
 #endif
