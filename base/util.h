@@ -8,6 +8,9 @@
 /* Marks a function in a header that both the C compiler and nvcc compile. */
 #ifdef __CUDACC__
 #define PORTABLE static inline __host__ __device__
+#elif defined(__SANITIZE_ADDRESS__)
+/* Instrumenting every inlined copy takes longer than the tests would gain. */
+#define PORTABLE static inline
 #else
 #define PORTABLE static inline __attribute__((always_inline))
 #endif
